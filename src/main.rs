@@ -1,1 +1,5 @@
-fn main(){}
+//! The `loops` program.
+
+fn main() -> std::process::ExitCode {
+    loops::cli::main()
+}

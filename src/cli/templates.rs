@@ -1,0 +1,10 @@
+//! `loops templates`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<std::process::ExitCode> {
+        todo!()
+    }
+}

@@ -1,0 +1,50 @@
+//! The one source of the date and time.
+
+use std::time::Duration;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use tokio::sync::watch;
+
+/// The system's time plus an offset that all clones share.
+#[derive(Clone, Debug, Default)]
+pub struct Clock {
+    offset: watch::Sender<TimeDelta>,
+}
+
+impl Clock {
+    /// A clock that shows `time` now and runs on from there.
+    pub fn starting_at(time: DateTime<Utc>) -> Self {
+        let clock = Self::default();
+        clock.set(time);
+        clock
+    }
+
+    pub fn now(&self) -> DateTime<Utc> {
+        Utc::now() + *self.offset.borrow()
+    }
+
+    /// Moves the clock, forwards or back, and wakes whoever sleeps on it.
+    pub fn set(&self, time: DateTime<Utc>) {
+        self.offset.send_replace(time - Utc::now());
+    }
+
+    pub fn advance(&self, by: TimeDelta) {
+        self.offset.send_modify(|offset| *offset += by);
+    }
+
+    pub async fn sleep(&self, duration: Duration) {
+        self.sleep_until(self.now() + duration).await;
+    }
+
+    pub async fn sleep_until(&self, time: DateTime<Utc>) {
+        // The system's time can step too, so a long sleep is taken in parts.
+        const LONGEST: Duration = Duration::from_secs(60);
+        let mut moves = self.offset.subscribe();
+        while let Ok(left) = (time - self.now()).to_std() {
+            tokio::select! {
+                () = tokio::time::sleep(left.min(LONGEST)) => {}
+                _ = moves.changed() => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! A job to a proposal: setup, precheck, agent, verify and repair.

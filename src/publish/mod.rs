@@ -1,0 +1,1 @@
+//! A proposal to writes on GitHub; check runs, comments and the status issue.

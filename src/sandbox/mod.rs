@@ -1,0 +1,1 @@
+//! Starts, limits and ends a confined process.

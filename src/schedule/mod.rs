@@ -1,0 +1,1 @@
+//! English or cron, and a timezone, to instants.

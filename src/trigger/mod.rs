@@ -1,0 +1,11 @@
+//! Events, filters and slash commands, as values.
+
+mod command;
+mod event;
+mod facts;
+mod filter;
+
+pub use command::*;
+pub use event::EventName;
+pub use facts::*;
+pub use filter::{Filter, Fit};

@@ -1,0 +1,1 @@
+//! All git: mirror, checkout, snapshot and push.

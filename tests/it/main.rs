@@ -1,0 +1,15 @@
+//! Every test that uses Loops from outside, in one program so that it is linked once.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod action;
+mod agents;
+mod authoring;
+mod execution;
+mod file;
+mod operating;
+mod publishing;
+mod serving;
+mod stand_in;
+mod web;
