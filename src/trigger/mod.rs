@@ -4,8 +4,10 @@ mod command;
 mod event;
 mod facts;
 mod filter;
+mod nearest;
 
 pub use command::*;
 pub use event::EventName;
 pub use facts::*;
 pub use filter::{Filter, Fit};
+pub use nearest::nearest;
