@@ -1,1 +1,83 @@
-//! How each agent is started, and how its steps are read.
+//! The agents: how each is started in a sandbox, and how its steps are read.
+
+use std::path::PathBuf;
+
+use crate::config::{AgentKind, Effort};
+use crate::run::{Cause, Failure, Step};
+use crate::sandbox::{self, Limits, Machine, Spec};
+use crate::settings::{Protocol, Settings};
+
+#[derive(Clone, Debug)]
+pub enum Agent {
+    /// A loop's `run:`.
+    Command(String),
+    Builtin,
+    /// With its program on the host.
+    ClaudeCode(PathBuf),
+    /// With its program on the host.
+    Codex(PathBuf),
+}
+
+/// One stretch of an agent's work.
+#[derive(Clone, Debug, Default)]
+pub struct Turn {
+    /// The system prompt. It must hold the repository's `AGENTS.md`: no agent loads that itself.
+    pub instructions: String,
+    pub prompt: String,
+    /// `None` only for a `run:` without a `prompt`, which then is not told of the model's address.
+    pub model: Option<Model>,
+    pub effort: Option<Effort>,
+    /// Goes on with the conversation that the last turn left in the same home folder.
+    pub continues: bool,
+}
+
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Model {
+    /// As the provider knows it.
+    pub name: String,
+    pub protocol: Protocol,
+}
+
+/// Takes each step as it happens. Steps are not masked yet.
+pub type Emit<'a> = &'a (dyn Fn(Step) + Send + Sync);
+
+impl Agent {
+    /// Fails if the agent's program is not installed.
+    pub fn find(_kind: AgentKind, _machine: &Machine) -> Result<Self, Failure> {
+        todo!()
+    }
+
+    /// Gives the agent's final text. When this returns or is dropped, all its processes are dead.
+    pub async fn turn(&self, _spec: &Spec, _turn: &Turn, _emit: Emit<'_>) -> Result<String, Failure> {
+        todo!()
+    }
+}
+
+/// The operator's settings as the sandbox takes them.
+pub fn machine(settings: &Settings) -> Machine {
+    let sandbox = &settings.sandbox;
+    Machine {
+        program: sandbox.program.clone(),
+        path: sandbox.path.clone(),
+        home: dirs::home_dir(),
+        tools: sandbox.tools.clone(),
+        hidden: settings
+            .file
+            .iter()
+            .chain([&settings.data_dir])
+            .cloned()
+            .collect(),
+        limits: Limits {
+            memory_bytes: sandbox.memory_bytes,
+            processes: sandbox.processes,
+            disk_bytes: sandbox.disk_bytes,
+            output_bytes: sandbox.output_bytes,
+        },
+    }
+}
+
+impl From<sandbox::Error> for Failure {
+    fn from(error: sandbox::Error) -> Self {
+        Cause::Machine.because(error.to_string())
+    }
+}

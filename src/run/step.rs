@@ -64,3 +64,49 @@ pub enum StepKind {
     Tool,
     Error,
 }
+
+impl Step {
+    /// Takes any text: the title becomes one short line, and a long detail loses its middle.
+    pub fn new(kind: StepKind, title: &str, detail: &str) -> Self {
+        const TITLE_BYTES: usize = 200;
+        const DETAIL_BYTES: usize = 16 << 10;
+        let title = title.trim();
+        let line = title.lines().next().unwrap_or_default();
+        let line = start_of(line, TITLE_BYTES);
+        let more = if line.len() < title.len() { " …" } else { "" };
+        Self {
+            kind,
+            title: format!("{line}{more}"),
+            detail: shorten(detail.trim_end(), DETAIL_BYTES),
+        }
+    }
+}
+
+/// `text`, or about `bytes` of its start and end with a note between them.
+pub fn shorten(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let start = start_of(text, bytes / 2);
+    let end = &text[text.ceil_char_boundary(text.len() - bytes / 2)..];
+    let end = match end.split_once(char::is_whitespace) {
+        Some((word, rest)) if word.len() < LONGEST_WORD => rest,
+        _ => end,
+    };
+    let left_out = text.len() - start.len() - end.len();
+    format!("{start}\n[… {left_out} bytes left out …]\n{end}")
+}
+
+/// Cuts fall between words up to this long, because half a secret could no longer be masked.
+const LONGEST_WORD: usize = 512;
+
+fn start_of(text: &str, bytes: usize) -> &str {
+    if text.len() <= bytes {
+        return text;
+    }
+    let start = &text[..text.floor_char_boundary(bytes)];
+    match start.rsplit_once(char::is_whitespace) {
+        Some((rest, word)) if word.len() < LONGEST_WORD => rest,
+        _ => start,
+    }
+}
