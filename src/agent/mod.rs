@@ -48,7 +48,12 @@ impl Agent {
     }
 
     /// Gives the agent's final text. When this returns or is dropped, all its processes are dead.
-    pub async fn turn(&self, _spec: &Spec, _turn: &Turn, _emit: Emit<'_>) -> Result<String, Failure> {
+    pub async fn turn(
+        &self,
+        _spec: &Spec,
+        _turn: &Turn,
+        _emit: Emit<'_>,
+    ) -> Result<String, Failure> {
         todo!()
     }
 }
