@@ -6,6 +6,7 @@ mod job;
 mod mask;
 mod output;
 mod proposal;
+mod request;
 mod state;
 mod step;
 
@@ -15,6 +16,7 @@ pub use job::*;
 pub use mask::Mask;
 pub use output::*;
 pub use proposal::*;
+pub use request::*;
 pub use state::*;
 pub use step::*;
 

@@ -1,1 +1,31 @@
-//! All SQL.
+//! All SQL. Each query is a method of [`Db`], written once for SQLite and PostgreSQL.
+
+mod approvals;
+mod chores;
+mod column;
+mod connect;
+mod db;
+mod deliveries;
+mod loops;
+mod memories;
+mod repositories;
+mod runs;
+mod signal;
+mod spend;
+mod steps;
+mod work;
+
+pub use approvals::*;
+pub use chores::*;
+pub use connect::Store;
+pub use db::Db;
+pub use deliveries::*;
+pub use loops::*;
+pub use repositories::*;
+pub use runs::*;
+pub use signal::Topic;
+pub use spend::*;
+pub use steps::*;
+pub use work::*;
+
+pub type Time = chrono::DateTime<chrono::Utc>;

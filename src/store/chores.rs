@@ -1,0 +1,98 @@
+//! Background work that is coalesced: asked for many times, it is done once, on one node.
+
+use anyhow::Result;
+use strum::{Display, EnumString};
+
+use super::column::{row, stored_as_word};
+use super::{Db, Time, Topic};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum ChoreKind {
+    /// Bring a run's check run and comment up to date.
+    Report,
+    /// Bring a repository's status issue up to date.
+    Status,
+    /// Read a repository's `.loops.yml`.
+    ReadFile,
+    /// Compare one installation with GitHub.
+    Compare,
+    /// Ask for missed deliveries, and find the installations to compare.
+    Recover,
+    /// Purge old history and free disk.
+    Tidy,
+}
+stored_as_word!(ChoreKind);
+
+row! {
+    #[derive(Clone, Debug)]
+    pub struct Chore {
+        pub kind: ChoreKind,
+        pub target: i64,
+        pub version: i64,
+        pub attempts: u32,
+    }
+}
+
+impl Db {
+    /// Asks for the chore to be done by `due`. One that is backing off keeps its time.
+    pub async fn want_chore(&mut self, kind: ChoreKind, target: i64, due: Time) -> Result<()> {
+        let sql = "INSERT INTO chores (kind, target, due_at, version) VALUES ($1, $2, $3, 0)
+                   ON CONFLICT (kind, target) DO UPDATE SET version = chores.version + 1,
+                   due_at = CASE WHEN chores.due_at < $3 OR chores.attempts > 0 THEN chores.due_at ELSE $3 END";
+        self.wake(Topic::Chores);
+        self.execute(sql, &[&kind, &target, &due]).await.map(drop)
+    }
+
+    /// Reports come first, since people are watching them.
+    pub async fn next_chore(&mut self, now: Time) -> Result<Option<Chore>> {
+        let sql =
+            "SELECT * FROM chores WHERE due_at <= $1 AND (lease_until IS NULL OR lease_until <= $1)
+                   ORDER BY kind = 'report' DESC, due_at LIMIT 1";
+        self.optional(sql, &[&now]).await
+    }
+
+    /// Being worked on or not.
+    pub async fn has_due_chores(&mut self, now: Time) -> Result<bool> {
+        Ok(self
+            .optional::<i64>(
+                "SELECT target AS value FROM chores WHERE due_at <= $1 LIMIT 1",
+                &[&now],
+            )
+            .await?
+            .is_some())
+    }
+
+    pub async fn lease_chore(&mut self, chore: &Chore, until: Time) -> Result<()> {
+        let sql = "UPDATE chores SET lease_until = $3 WHERE kind = $1 AND target = $2";
+        self.execute(sql, &[&chore.kind, &chore.target, &until])
+            .await
+            .map(drop)
+    }
+
+    /// If it was asked for again meanwhile, it stays due.
+    pub async fn finish_chore(&mut self, chore: &Chore) -> Result<()> {
+        let Chore {
+            kind,
+            target,
+            version,
+            ..
+        } = chore;
+        self.execute(
+            "DELETE FROM chores WHERE kind = $1 AND target = $2 AND version = $3",
+            &[kind, target, version],
+        )
+        .await?;
+        self.wake(Topic::Chores);
+        let sql =
+            "UPDATE chores SET lease_until = NULL, attempts = 0 WHERE kind = $1 AND target = $2";
+        self.execute(sql, &[kind, target]).await.map(drop)
+    }
+
+    pub async fn put_off_chore(&mut self, chore: &Chore, until: Time) -> Result<()> {
+        let sql = "UPDATE chores SET lease_until = NULL, due_at = $3, attempts = attempts + 1 WHERE kind = $1 AND target = $2";
+        self.execute(sql, &[&chore.kind, &chore.target, &until])
+            .await
+            .map(drop)
+    }
+}
