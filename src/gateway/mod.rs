@@ -26,7 +26,9 @@ pub enum Door {
 pub struct Socket;
 
 impl Socket {
-    pub fn path(&self) -> &Path { todo!() }
+    pub fn path(&self) -> &Path {
+        todo!()
+    }
 }
 
 /// What the agent has asked for so far.
@@ -72,27 +74,57 @@ pub struct Gateway;
 
 impl Gateway {
     /// Fails, before anything is spent, if the model or a named MCP server cannot be had.
-    pub async fn start(_job: &Job, _settings: &Settings, _host: Arc<dyn Host>) -> Result<Self, Failure> { todo!() }
-    pub fn open(&self, _door: Door) -> Result<Socket, Failure> { todo!() }
+    pub async fn start(
+        _job: &Job,
+        _settings: &Settings,
+        _host: Arc<dyn Host>,
+    ) -> Result<Self, Failure> {
+        todo!()
+    }
+    pub fn open(&self, _door: Door) -> Result<Socket, Failure> {
+        todo!()
+    }
     /// `None` if the run uses no model.
-    pub fn model(&self) -> Option<&ModelChoice> { todo!() }
+    pub fn model(&self) -> Option<&ModelChoice> {
+        todo!()
+    }
     /// One question to the run's model, on the run's budget.
-    pub async fn ask(&self, _system: &str, _user: &str) -> Result<String, Failure> { todo!() }
-    pub fn proposed(&self) -> Proposed { todo!() }
+    pub async fn ask(&self, _system: &str, _user: &str) -> Result<String, Failure> {
+        todo!()
+    }
+    pub fn proposed(&self) -> Proposed {
+        todo!()
+    }
     /// Resolves once `finish` has been called.
-    pub async fn finished(&self) { todo!() }
+    pub async fn finished(&self) {
+        todo!()
+    }
     /// Forgets `finish`, before a repair.
-    pub fn reopen(&self) { todo!() }
-    pub fn refused_hosts(&self) -> Vec<String> { todo!() }
-    pub fn notes(&self) -> Vec<String> { todo!() }
+    pub fn reopen(&self) {
+        todo!()
+    }
+    pub fn refused_hosts(&self) -> Vec<String> {
+        todo!()
+    }
+    pub fn notes(&self) -> Vec<String> {
+        todo!()
+    }
     /// Why the gateway has cut the run off, if it has.
-    pub fn failure(&self) -> Option<Failure> { todo!() }
+    pub fn failure(&self) -> Option<Failure> {
+        todo!()
+    }
     /// Resolves when `failure` has a value.
-    pub async fn cut_off(&self) -> Failure { todo!() }
+    pub async fn cut_off(&self) -> Failure {
+        todo!()
+    }
     /// How many calls wait for a person. The run's timeout stands still while any does.
-    pub fn pending_approvals(&self) -> watch::Receiver<usize> { todo!() }
+    pub fn pending_approvals(&self) -> watch::Receiver<usize> {
+        todo!()
+    }
     /// Ends every connection, and records the final spend.
-    pub async fn close(&self) -> Spend { todo!() }
+    pub async fn close(&self) -> Spend {
+        todo!()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -106,7 +138,9 @@ pub struct ModelChoice {
 }
 
 impl ModelChoice {
-    pub fn new(_definition: &Loop, _settings: &Settings) -> Result<Self, Failure> { todo!() }
+    pub fn new(_definition: &Loop, _settings: &Settings) -> Result<Self, Failure> {
+        todo!()
+    }
 }
 
 /// Where a meter's totals are stored.
@@ -120,21 +154,45 @@ pub struct Model;
 
 impl Model {
     /// The operator's default model, outside any run.
-    pub fn usual(_settings: &Settings, _budget: RunBudget, _ledger: Option<Arc<dyn Ledger>>) -> Result<Self, Failure> { todo!() }
-    pub async fn ask(&self, _system: &str, _user: &str) -> Result<String, Failure> { todo!() }
-    pub fn spend(&self) -> Spend { todo!() }
+    pub fn usual(
+        _settings: &Settings,
+        _budget: RunBudget,
+        _ledger: Option<Arc<dyn Ledger>>,
+    ) -> Result<Self, Failure> {
+        todo!()
+    }
+    pub async fn ask(&self, _system: &str, _user: &str) -> Result<String, Failure> {
+        todo!()
+    }
+    pub fn spend(&self) -> Spend {
+        todo!()
+    }
 }
 
 /// Whether `provider` takes its key. It costs nothing.
-pub async fn test_key(_name: &str, _provider: &Provider) -> Result<(), Failure> { todo!() }
+pub async fn test_key(_name: &str, _provider: &Provider) -> Result<(), Failure> {
+    todo!()
+}
 
 /// One run's connections to the operator's MCP servers.
 pub struct McpServers;
 
 impl McpServers {
-    pub async fn connect(_settings: &Settings, _repository: &str, _selection: &Selection) -> Result<Self, Failure> { todo!() }
-    pub fn tools(&self) -> Vec<McpTool> { todo!() }
-    pub async fn call(&self, _tool: &McpTool, _arguments: Value) -> anyhow::Result<Value> { todo!() }
+    pub async fn connect(
+        _settings: &Settings,
+        _repository: &str,
+        _selection: &Selection,
+    ) -> Result<Self, Failure> {
+        todo!()
+    }
+    pub fn tools(&self) -> Vec<McpTool> {
+        todo!()
+    }
+    pub async fn call(&self, _tool: &McpTool, _arguments: Value) -> anyhow::Result<Value> {
+        todo!()
+    }
     /// Dropping does the same, without waiting.
-    pub async fn close(&self) { todo!() }
+    pub async fn close(&self) {
+        todo!()
+    }
 }

@@ -89,6 +89,10 @@ impl GitHub {
         Self::at(self.site.clone(), Credential::Token(token))
     }
 
+    pub(super) fn anonymously(&self) -> Self {
+        Self::at(self.site.clone(), Credential::None)
+    }
+
     fn at(site: Arc<Site>, credential: Credential) -> Self {
         let identity = Arc::new(Identity {
             credential,
