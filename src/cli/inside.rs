@@ -1,10 +1,20 @@
-//! Commands.
+//! The hidden commands that Loops runs inside a sandbox.
+
+use std::process::ExitCode;
+
+use crate::sandbox;
 
 #[derive(clap::Subcommand)]
-pub enum Args {}
+pub enum Args {
+    #[command(name = sandbox::FIRST_PROCESS, hide = true)]
+    FirstProcess,
+}
 
 impl Args {
-    pub fn run(self) -> anyhow::Result<std::process::ExitCode> {
-        todo!()
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::FirstProcess => sandbox::first_process()?,
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }

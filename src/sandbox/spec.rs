@@ -1,9 +1,11 @@
 //! What a sandbox holds, and what runs in it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+
+pub type Environment = BTreeMap<String, String>;
 
 /// The operator's side, the same for every run.
 #[derive(Clone, Debug)]
@@ -55,11 +57,27 @@ pub struct Spec {
     /// Mounted last, in this order.
     pub binds: Vec<Bind>,
     /// Added to `HOME`, `PATH`, `LANG` and, with a gateway, the proxy variables. It can hold secrets.
-    pub env: BTreeMap<String, String>,
+    pub env: Environment,
     /// The unix socket that [`GATEWAY_URL`](super::GATEWAY_URL) leads to.
     pub gateway: Option<PathBuf>,
     /// Started and awaited, in this order, before the command.
     pub services: Vec<Service>,
+}
+
+impl Spec {
+    /// A sandbox with nothing added, whose home and tmp are in `folder`.
+    pub fn new(machine: Machine, work_tree: WorkTree, folder: &Path) -> Self {
+        Self {
+            machine,
+            work_tree,
+            home: folder.join("home"),
+            tmp: folder.join("tmp"),
+            binds: Vec::new(),
+            env: Environment::new(),
+            gateway: None,
+            services: Vec::new(),
+        }
+    }
 }
 
 /// What is shown as [`WORKSPACE`](super::WORKSPACE).
@@ -115,7 +133,7 @@ pub struct Command {
     /// The program and its arguments.
     pub words: Vec<String>,
     /// Added to the sandbox's environment, for this command and not for services.
-    pub env: BTreeMap<String, String>,
+    pub env: Environment,
     pub stdin: Option<String>,
     /// Contents by path, written from inside just before the command starts.
     /// The host must not write into folders where an earlier command could have left a link.

@@ -1,38 +1,42 @@
-//! Systems other than Linux, where nothing can be confined and so nothing is run.
+//! The sandbox on Linux: bubblewrap, with `loops` as the first process inside.
 
-use std::fs::Metadata;
-use std::path::Path;
+mod bubblewrap;
+mod cgroup;
+mod disk;
+mod init;
+mod overlay;
+mod probe;
+mod process;
+mod running;
+mod toolchains;
+mod watchdog;
 
-use super::{Abilities, Command, Error, Event, Machine, Spec};
+use serde::{Deserialize, Serialize};
 
-pub enum Running {}
+pub use init::first_process;
+pub use overlay::{is_opaque, is_whiteout};
+pub use probe::probe;
+pub use running::{Running, start};
 
-impl Running {
-    pub async fn next(&mut self) -> Result<Event, Error> {
-        match *self {}
-    }
+use super::{Command, Ending, Environment, Limits, Service, Stream};
+
+/// The gateway's socket, as a sandbox sees it.
+const SOCKET: &str = "/run/loops/gateway.sock";
+
+/// The one line that the host sends to the first process. Secrets travel here, never in arguments.
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    env: Environment,
+    services: Vec<Service>,
+    command: Command,
+    limits: Limits,
+    bridge: bool,
 }
 
-fn needs_linux() -> Error {
-    Error("running a loop needs Linux. Use a Linux machine, a virtual machine or WSL 2".into())
-}
-
-pub async fn start(_: &Spec, _: Command) -> Result<Running, Error> {
-    Err(needs_linux())
-}
-
-pub async fn probe(_: &Machine, _: &Path) -> Result<Abilities, Error> {
-    Err(needs_linux())
-}
-
-pub fn first_process() -> anyhow::Result<()> {
-    Err(needs_linux().into())
-}
-
-pub fn is_whiteout(_: &Metadata) -> bool {
-    false
-}
-
-pub fn is_opaque(_: &Path) -> bool {
-    false
+/// The lines that the first process sends to the host.
+#[derive(Serialize, Deserialize)]
+enum Report {
+    Ready,
+    Output(Stream, String),
+    Ended(Ending),
 }

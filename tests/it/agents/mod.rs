@@ -1,1 +1,6 @@
-//! Tests.
+//! The sandbox and the agents.
+
+mod confinement;
+mod limits;
+mod rig;
+mod sandbox;
