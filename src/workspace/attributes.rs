@@ -21,7 +21,11 @@ pub struct Attributes<'a> {
 }
 
 impl<'a> Attributes<'a> {
-    pub fn load<'p>(git: &'a Repository, tree: &Tree, paths: impl Iterator<Item = &'p [u8]>) -> Result<Self> {
+    pub fn load<'p>(
+        git: &'a Repository,
+        tree: &Tree,
+        paths: impl Iterator<Item = &'p [u8]>,
+    ) -> Result<Self> {
         let folders: BTreeSet<&[u8]> = paths.flat_map(parents).chain([&b""[..]]).collect();
         let mut index = Index::new()?;
         let mut text = String::new();
@@ -37,7 +41,11 @@ impl<'a> Attributes<'a> {
 
     fn get(&self, path: &[u8], name: &str) -> Result<AttrValue<'a>> {
         let flags = AttrCheckFlags::INDEX_ONLY | AttrCheckFlags::NO_SYSTEM;
-        Ok(AttrValue::from_bytes(self.git.get_attr_bytes(&path_of(path), name, flags)?))
+        Ok(AttrValue::from_bytes(self.git.get_attr_bytes(
+            &path_of(path),
+            name,
+            flags,
+        )?))
     }
 
     fn is(&self, path: &[u8], name: &str, value: &str) -> Result<bool> {
@@ -64,7 +72,9 @@ impl<'a> Attributes<'a> {
         if self.text.is_empty() {
             return Ok(self.git.blob(content)?);
         }
-        if let Some(old) = old.filter(|old| old.is_file() && self.index.get_path(&path_of(path), 0).is_none()) {
+        if let Some(old) =
+            old.filter(|old| old.is_file() && self.index.get_path(&path_of(path), 0).is_none())
+        {
             self.index.add(&index_entry(path, old))?;
         }
         let mut writer = self.git.blob_writer(Some(&path_of(path)))?;

@@ -19,7 +19,13 @@ pub struct LocalBranch {
 
 impl Objects {
     /// Commits `tree` on `base` as a branch of the user's repository. Their files, index and `HEAD` stay as they are.
-    pub fn write_branch(&self, branch: &str, base: &str, tree: &str, message: &str) -> Result<LocalBranch> {
+    pub fn write_branch(
+        &self,
+        branch: &str,
+        base: &str,
+        tree: &str,
+        message: &str,
+    ) -> Result<LocalBranch> {
         let theirs = self.repository.open()?;
         let parent = theirs.find_commit(hash(base)?)?;
         let (tree_id, loops) = (hash(tree)?, Author::loops());
@@ -27,12 +33,23 @@ impl Objects {
         let is_ours = |tip: &Commit| tip.committer().email_bytes() == loops.email.as_bytes();
 
         for number in 1..=100 {
-            let name = if number == 1 { branch.to_owned() } else { format!("{branch}-{number}") };
+            let name = if number == 1 {
+                branch.to_owned()
+            } else {
+                format!("{branch}-{number}")
+            };
             let reference = format!("refs/heads/{name}");
-            let tip = theirs.find_reference(&reference).and_then(|found| found.peel_to_commit()).ok();
+            let tip = theirs
+                .find_reference(&reference)
+                .and_then(|found| found.peel_to_commit())
+                .ok();
             if let Some(tip) = &tip {
                 if tip.tree_id() == tree_id && tip.parent_ids().eq([parent.id()]) {
-                    return Ok(LocalBranch { name, commit: tip.id().to_string(), unchanged: true });
+                    return Ok(LocalBranch {
+                        name,
+                        commit: tip.id().to_string(),
+                        unchanged: true,
+                    });
                 }
                 if !is_ours(tip) || self.is_checked_out(&reference)? {
                     continue;
@@ -45,13 +62,26 @@ impl Objects {
                 store.write(object.kind(), object.data())?;
             }
             let (who, message) = (loops.now()?, tidy_message(message)?);
-            let commit = theirs.commit(None, &who, &who, &message, &theirs.find_tree(tree_id)?, &[&parent])?;
+            let commit = theirs.commit(
+                None,
+                &who,
+                &who,
+                &message,
+                &theirs.find_tree(tree_id)?,
+                &[&parent],
+            )?;
             match tip {
-                Some(tip) => theirs.reference_matching(&reference, commit, true, tip.id(), "loops run"),
+                Some(tip) => {
+                    theirs.reference_matching(&reference, commit, true, tip.id(), "loops run")
+                }
                 None => theirs.reference(&reference, commit, false, "loops run"),
             }
             .with_context(|| format!("cannot write the branch {name}"))?;
-            return Ok(LocalBranch { name, commit: commit.to_string(), unchanged: false });
+            return Ok(LocalBranch {
+                name,
+                commit: commit.to_string(),
+                unchanged: false,
+            });
         }
         bail!("{branch} and a hundred branches named after it hold people's work: delete some")
     }
@@ -59,7 +89,11 @@ impl Objects {
     fn is_checked_out(&self, reference: &str) -> Result<bool> {
         let main = git2::Repository::open(self.repository.common_dir())?;
         let linked = super::files::folders_in(&main.path().join("worktrees"));
-        let linked = linked.iter().filter_map(|git_dir| git2::Repository::open_bare(git_dir).ok());
-        Ok(linked.chain([main]).any(|git| branch_of(&git).as_deref() == Some(reference)))
+        let linked = linked
+            .iter()
+            .filter_map(|git_dir| git2::Repository::open_bare(git_dir).ok());
+        Ok(linked
+            .chain([main])
+            .any(|git| branch_of(&git).as_deref() == Some(reference)))
     }
 }

@@ -46,12 +46,18 @@ pub fn a_second_ago() -> SystemTime {
 impl<'a> Move<'a> {
     pub fn plan(objects: &'a Objects, from: Option<Oid>, to: Oid) -> Result<Self> {
         let differences = trees::differences(&objects.git, from, to, MAX_ENTRIES)?;
-        Ok(Self { objects, to: objects.git.find_tree(to)?, differences })
+        Ok(Self {
+            objects,
+            to: objects.git.find_tree(to)?,
+            differences,
+        })
     }
 
     /// If so, files that it leaves alone may need other line ends.
     pub fn changes_attributes(&self) -> bool {
-        self.differences.iter().any(|one| trees::name_of(&one.path) == super::attributes::FILE_NAME)
+        self.differences
+            .iter()
+            .any(|one| trees::name_of(&one.path) == super::attributes::FILE_NAME)
     }
 
     pub fn apply(&self, destination: &Destination) -> Result<()> {
@@ -63,13 +69,24 @@ impl<'a> Move<'a> {
             }
         }
         // All folders come first, so that no link of the new tree can lead a write elsewhere.
-        let paths = || self.differences.iter().filter(|one| one.new.is_some()).map(|one| &one.path[..]);
-        let folders: BTreeSet<&[u8]> = paths().chain(gone.iter().copied()).filter_map(|path| parents(path).last()).collect();
+        let paths = || {
+            self.differences
+                .iter()
+                .filter(|one| one.new.is_some())
+                .map(|one| &one.path[..])
+        };
+        let folders: BTreeSet<&[u8]> = paths()
+            .chain(gone.iter().copied())
+            .filter_map(|path| parents(path).last())
+            .collect();
         for folder in folders {
             files::make_folders(root, &path_of(folder))?;
         }
         if let Some(make_whiteout) = destination.make_whiteout {
-            for path in gone.iter().filter(|path| Entry::at(&self.to, path).is_none()) {
+            for path in gone
+                .iter()
+                .filter(|path| Entry::at(&self.to, path).is_none())
+            {
                 make_whiteout(&root.join(path_of(path)))?;
             }
         }
@@ -82,16 +99,22 @@ impl<'a> Move<'a> {
             }
         }
         let written = AtomicU64::new(0);
-        let entries = files::in_parallel(&writes, self.objects.opener(), |git, &(path, entry, line_ends)| {
-            let entry = write(git, destination, path, entry, line_ends)
-                .with_context(|| format!("cannot check out `{}`", String::from_utf8_lossy(path)))?;
-            ensure!(
-                written.fetch_add(entry.file_size.into(), Ordering::Relaxed) <= destination.max_bytes,
-                "the checkout is larger than the sandbox's disk limit of {}",
-                ByteSize(destination.max_bytes)
-            );
-            Ok(entry)
-        })?;
+        let entries = files::in_parallel(
+            &writes,
+            self.objects.opener(),
+            |git, &(path, entry, line_ends)| {
+                let entry = write(git, destination, path, entry, line_ends).with_context(|| {
+                    format!("cannot check out `{}`", String::from_utf8_lossy(path))
+                })?;
+                ensure!(
+                    written.fetch_add(entry.file_size.into(), Ordering::Relaxed)
+                        <= destination.max_bytes,
+                    "the checkout is larger than the sandbox's disk limit of {}",
+                    ByteSize(destination.max_bytes)
+                );
+                Ok(entry)
+            },
+        )?;
 
         files::make_folders(root, Path::new(".git"))?;
         let mut index = Index::open(&root.join(INDEX))?;
@@ -106,13 +129,26 @@ impl<'a> Move<'a> {
 
     /// For each deleted file, the topmost folder that went with it, or else the file itself.
     fn gone(&self) -> BTreeSet<&[u8]> {
-        let is_folder = |path: &&[u8]| Entry::at(&self.to, path).is_some_and(|entry| entry.is_folder());
+        let is_folder =
+            |path: &&[u8]| Entry::at(&self.to, path).is_some_and(|entry| entry.is_folder());
         let deleted = self.differences.iter().filter(|one| one.new.is_none());
-        deleted.map(|one| parents(&one.path).find(|path| !is_folder(path)).unwrap_or(&one.path)).collect()
+        deleted
+            .map(|one| {
+                parents(&one.path)
+                    .find(|path| !is_folder(path))
+                    .unwrap_or(&one.path)
+            })
+            .collect()
     }
 }
 
-fn write(git: &git2::Repository, destination: &Destination, path: &[u8], entry: Entry, line_ends: LineEnds) -> Result<IndexEntry> {
+fn write(
+    git: &git2::Repository,
+    destination: &Destination,
+    path: &[u8],
+    entry: Entry,
+    line_ends: LineEnds,
+) -> Result<IndexEntry> {
     let target = destination.folder.join(path_of(path));
     if entry.mode == SUBMODULE {
         files::make_folders(destination.folder, &path_of(path))?;
@@ -126,16 +162,28 @@ fn write(git: &git2::Repository, destination: &Destination, path: &[u8], entry: 
             return fs::symlink_metadata(&target);
         }
         let mut options = File::options();
-        let mut file = platform::with_mode(&mut options, entry.mode == EXECUTABLE).write(true).create_new(true).open(&target)?;
-        file.write_all(line_ends.convert(blob.data()).as_deref().unwrap_or(blob.data()))?;
+        let mut file = platform::with_mode(&mut options, entry.mode == EXECUTABLE)
+            .write(true)
+            .create_new(true)
+            .open(&target)?;
+        file.write_all(
+            line_ends
+                .convert(blob.data())
+                .as_deref()
+                .unwrap_or(blob.data()),
+        )?;
         file.set_modified(destination.modified)?;
         file.metadata()
     };
     let metadata = match create() {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => files::remove(&target).and_then(|()| create()),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            files::remove(&target).and_then(|()| create())
+        }
         created => created,
     }?;
-    let modified = metadata.modified()?.duration_since(SystemTime::UNIX_EPOCH)?;
+    let modified = metadata
+        .modified()?
+        .duration_since(SystemTime::UNIX_EPOCH)?;
     // The index keeps the low 32 bits of each number.
     Ok(IndexEntry {
         mtime: IndexTime::new(modified.as_secs() as i32, modified.subsec_nanos()),

@@ -89,9 +89,11 @@ pub fn duplicate(from: &Path, to: &Path, how: Duplicate) -> Result<()> {
             File::open(to)?.set_modified(time(fs::metadata(from)?.modified()?))
         }
     };
-    in_parallel(&files, || Ok(()), |(), (from, to)| {
-        one(from, to).with_context(|| format!("cannot copy {}", from.display()))
-    })?;
+    in_parallel(
+        &files,
+        || Ok(()),
+        |(), (from, to)| one(from, to).with_context(|| format!("cannot copy {}", from.display())),
+    )?;
     Ok(())
 }
 
@@ -123,7 +125,11 @@ pub fn in_parallel<T: Sync, S, R: Send>(
         let others: Vec<_> = (1..threads).map(|_| scope.spawn(worker)).collect();
         let mut done = worker()?;
         for other in others {
-            done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            done.extend(
+                other
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+            );
         }
         anyhow::Ok(done)
     })?;
@@ -134,5 +140,8 @@ pub fn in_parallel<T: Sync, S, R: Send>(
 /// None if `folder` is missing.
 pub fn folders_in(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).filter(|path| is_folder(path)).collect()
+    entries
+        .map(|entry| entry.path())
+        .filter(|path| is_folder(path))
+        .collect()
 }

@@ -55,7 +55,10 @@ impl Slot {
     }
 
     fn share(&self) -> Result<Kept> {
-        Ok(Kept { folder: self.files(), _reading: Lock::shared(&self.lock())? })
+        Ok(Kept {
+            folder: self.files(),
+            _reading: Lock::shared(&self.lock())?,
+        })
     }
 }
 
@@ -72,7 +75,12 @@ pub fn acquire(checkouts: &Path, objects: &Objects, tree: Oid, max_bytes: u64) -
     let (slot, source) = match slots.iter().find(|slot| slot.is_free()) {
         Some(free) => (free, Some(free)),
         None => {
-            added = Slot(tempfile::Builder::new().prefix("").tempdir_in(checkouts)?.keep());
+            added = Slot(
+                tempfile::Builder::new()
+                    .prefix("")
+                    .tempdir_in(checkouts)?
+                    .keep(),
+            );
             (&added, slots.first())
         }
     };
@@ -95,7 +103,12 @@ pub fn acquire(checkouts: &Path, objects: &Objects, tree: Oid, max_bytes: u64) -
             Move::plan(objects, None, tree)?
         }
     };
-    planned.apply(&Destination { folder: &slot.files(), make_whiteout: None, max_bytes, modified: a_second_ago() })?;
+    planned.apply(&Destination {
+        folder: &slot.files(),
+        make_whiteout: None,
+        max_bytes,
+        modified: a_second_ago(),
+    })?;
     fs::write(slot.label(), format!("{tree} {}", this_boot()))?;
     slot.share()
 }

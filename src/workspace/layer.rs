@@ -39,14 +39,26 @@ struct Stamp(u64, (i64, i64), Option<SystemTime>, u64);
 
 impl Stamp {
     fn of(file: &Metadata) -> Self {
-        Self(platform::inode(file), platform::change_time(file), file.modified().ok(), file.len())
+        Self(
+            platform::inode(file),
+            platform::change_time(file),
+            file.modified().ok(),
+            file.len(),
+        )
     }
 }
 
 impl Layer {
     pub(super) fn bottom(folder: PathBuf, commit: String, overlay: Option<Overlay>) -> Self {
         let index = folder.join(super::checkout::INDEX);
-        Self { folder, below: None, overlay, commit, index, stamps: HashMap::new() }
+        Self {
+            folder,
+            below: None,
+            overlay,
+            commit,
+            index,
+            stamps: HashMap::new(),
+        }
     }
 
     pub(super) fn over(below: &Arc<Self>, folder: PathBuf) -> Result<Self> {
@@ -78,7 +90,9 @@ impl Layer {
     /// The folders to lay it over, the bottom one first. None for a whole copy.
     pub fn lower(&self) -> Vec<PathBuf> {
         let below = self.below.as_ref().filter(|_| self.overlay.is_some());
-        below.map_or_else(Vec::new, |below| [below.lower(), vec![below.folder.clone()]].concat())
+        below.map_or_else(Vec::new, |below| {
+            [below.lower(), vec![below.folder.clone()]].concat()
+        })
     }
 
     /// Whether the file at `path`, in this layer or a lower one, may have been written since this one was made.
@@ -88,7 +102,10 @@ impl Layer {
 
     pub(super) fn root(&self) -> Folder {
         let lower = self.lower().into_iter().rev();
-        Folder { parts: [self.folder.clone()].into_iter().chain(lower).collect(), overlay: self.overlay }
+        Folder {
+            parts: [self.folder.clone()].into_iter().chain(lower).collect(),
+            overlay: self.overlay,
+        }
     }
 }
 
@@ -120,12 +137,17 @@ impl Folder {
                 }
                 break;
             }
-            let opaque = self.overlay.is_some_and(|overlay| (overlay.is_opaque)(&path));
+            let opaque = self
+                .overlay
+                .is_some_and(|overlay| (overlay.is_opaque)(&path));
             parts.push(path);
             if opaque {
                 break;
             }
         }
-        Ok((!parts.is_empty()).then_some(Node::Folder(Self { parts, overlay: self.overlay })))
+        Ok((!parts.is_empty()).then_some(Node::Folder(Self {
+            parts,
+            overlay: self.overlay,
+        })))
     }
 }

@@ -20,7 +20,11 @@ const NAMED: usize = 5;
 /// Why these changes may not be published at all: they are too large, or touch LFS or a submodule.
 pub fn objection(files: &[ChangedFile]) -> Option<String> {
     let named = |wanted: fn(&ChangedFile) -> bool| {
-        let mut paths = files.iter().filter(|file| wanted(file)).take(NAMED).map(|file| format!("`{}`", file.path));
+        let mut paths = files
+            .iter()
+            .filter(|file| wanted(file))
+            .take(NAMED)
+            .map(|file| format!("`{}`", file.path));
         Some(paths.join(", ")).filter(|paths| !paths.is_empty())
     };
     if let Some(paths) = named(|file| file.lfs && file.new.is_some()) {
@@ -29,22 +33,39 @@ pub fn objection(files: &[ChangedFile]) -> Option<String> {
         ));
     }
     if let Some(paths) = named(|file| file.new.as_ref().is_some_and(|new| new.mode == SUBMODULE)) {
-        return Some(format!("the change adds or moves the submodule {paths}, which Loops does not publish"));
+        return Some(format!(
+            "the change adds or moves the submodule {paths}, which Loops does not publish"
+        ));
     }
     let size = |file: &ChangedFile| file.new.as_ref().map_or(0, |new| new.size);
-    too_large(&files.iter().map(|file| (file.path.as_str(), size(file))).collect_vec())
+    too_large(
+        &files
+            .iter()
+            .map(|file| (file.path.as_str(), size(file)))
+            .collect_vec(),
+    )
 }
 
 /// Why files of these paths and sizes are too much for one change.
 pub fn too_large(files: &[(&str, u64)]) -> Option<String> {
     let bytes: u64 = files.iter().map(|(_, size)| size).sum();
     let largest = if bytes > MAX_BYTES {
-        let largest = files.iter().k_smallest_by_key(NAMED, |(_, size)| Reverse(*size));
-        largest.map(|(path, size)| format!("`{path}` ({})", ByteSize(*size))).join(", ")
+        let largest = files
+            .iter()
+            .k_smallest_by_key(NAMED, |(_, size)| Reverse(*size));
+        largest
+            .map(|(path, size)| format!("`{path}` ({})", ByteSize(*size)))
+            .join(", ")
     } else if files.len() > MAX_FILES {
-        let tops = files.iter().counts_by(|(path, _)| path.split_inclusive('/').next().unwrap_or(path));
-        let largest = tops.into_iter().k_smallest_by_key(NAMED, |&(top, count)| (Reverse(count), top));
-        largest.map(|(top, count)| format!("`{top}` ({count})")).join(", ")
+        let tops = files
+            .iter()
+            .counts_by(|(path, _)| path.split_inclusive('/').next().unwrap_or(path));
+        let largest = tops
+            .into_iter()
+            .k_smallest_by_key(NAMED, |&(top, count)| (Reverse(count), top));
+        largest
+            .map(|(top, count)| format!("`{top}` ({count})"))
+            .join(", ")
     } else {
         return None;
     };

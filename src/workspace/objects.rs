@@ -49,7 +49,10 @@ pub struct Author {
 impl Author {
     /// For commits that are made where Loops has no account.
     pub fn loops() -> Self {
-        Self { name: "Loops".into(), email: "loops@localhost".into() }
+        Self {
+            name: "Loops".into(),
+            email: "loops@localhost".into(),
+        }
     }
 
     pub(super) fn now(&self) -> Result<Signature<'static>> {
@@ -59,7 +62,9 @@ impl Author {
 
 impl Objects {
     pub(super) fn new(repository: &Repository, parent: &Path, pack: &[u8]) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("loops-objects-").tempdir_in(parent)?;
+        let folder = tempfile::Builder::new()
+            .prefix("loops-objects-")
+            .tempdir_in(parent)?;
         create_bare(folder.path())?;
         let shallow = repository.common_dir().join("shallow");
         if shallow.exists() {
@@ -69,7 +74,11 @@ impl Objects {
         if !pack.is_empty() {
             pack::load(&git, pack).context("cannot read the proposal's objects")?;
         }
-        Ok(Self { git, repository: repository.clone(), folder })
+        Ok(Self {
+            git,
+            repository: repository.clone(),
+            folder,
+        })
     }
 
     pub(super) fn folder(&self) -> &Path {
@@ -85,7 +94,10 @@ impl Objects {
     /// Tells remotes that the history of `commit` need not be sent.
     pub(super) fn advertise(&self, commit: Oid) -> Result<()> {
         let refs = Refs::from([("refs/heads/known".to_owned(), commit)]);
-        Ok(fs::write(self.folder().join("packed-refs"), packed_refs(&refs))?)
+        Ok(fs::write(
+            self.folder().join("packed-refs"),
+            packed_refs(&refs),
+        )?)
     }
 
     pub(super) fn base_tree(&self, commit: &str) -> Result<Tree<'_>> {
@@ -101,27 +113,42 @@ impl Objects {
     }
 
     pub(super) fn differences(&self, base: &str, tree: &str) -> Result<Vec<Difference>> {
-        trees::differences(&self.git, Some(self.base_tree(base)?.id()), hash(tree)?, 100 * MAX_FILES)
+        trees::differences(
+            &self.git,
+            Some(self.base_tree(base)?.id()),
+            hash(tree)?,
+            100 * MAX_FILES,
+        )
     }
 
     /// Sorted by path. Fails unless `tree` is exactly `base` with these changes, so that it hides nothing.
     pub fn changes(&self, base: &str, tree: &str) -> Result<Vec<ChangedFile>> {
         let differences = self.differences(base, tree)?;
         let (old, new) = (self.base_tree(base)?, self.tree(tree)?);
-        let edits: Vec<_> = differences.iter().map(|one| (&one.path[..], one.new)).collect();
-        ensure!(trees::edited(&self.git, Some(&old), &edits)? == new.id(), "the proposed tree is malformed");
+        let edits: Vec<_> = differences
+            .iter()
+            .map(|one| (&one.path[..], one.new))
+            .collect();
+        ensure!(
+            trees::edited(&self.git, Some(&old), &edits)? == new.id(),
+            "the proposed tree is malformed"
+        );
 
         let mut files = Vec::new();
         for difference in &differences {
             files.push(ChangedFile {
                 path: String::from_utf8_lossy(&difference.path).into_owned(),
                 raw_path: difference.path.clone(),
-                new: difference.new.map(|entry| self.version(entry)).transpose()?,
+                new: difference
+                    .new
+                    .map(|entry| self.version(entry))
+                    .transpose()?,
                 lfs: false,
             });
         }
         for tree in [&old, &new] {
-            let attributes = Attributes::load(&self.git, tree, edits.iter().map(|(path, _)| *path))?;
+            let attributes =
+                Attributes::load(&self.git, tree, edits.iter().map(|(path, _)| *path))?;
             for file in &mut files {
                 file.lfs |= attributes.is_lfs(&file.raw_path)?;
             }
@@ -134,7 +161,11 @@ impl Objects {
             SUBMODULE => 0,
             _ => self.git.odb()?.read_header(entry.id)?.0,
         };
-        Ok(FileVersion { mode: entry.mode, blob: entry.id.to_string(), size: size as u64 })
+        Ok(FileVersion {
+            mode: entry.mode,
+            blob: entry.id.to_string(),
+            size: size as u64,
+        })
     }
 
     pub fn content(&self, blob: &str) -> Result<Vec<u8>> {
@@ -144,15 +175,22 @@ impl Objects {
     /// As `git apply` takes it, binary files included.
     pub fn patch(&self, base: &str, tree: &str) -> Result<Vec<u8>> {
         let mut options = DiffOptions::new();
-        options.show_binary(true).disable_pathspec_match(true).id_abbrev(40);
+        options
+            .show_binary(true)
+            .disable_pathspec_match(true)
+            .id_abbrev(40);
         for difference in self.differences(base, tree)? {
             options.pathspec(difference.path)?;
         }
         let (old, new) = (self.base_tree(base)?, self.tree(tree)?);
         // Without attributes, no `-diff` can hide a change from whoever approves it.
         self.git.set_index(&mut git2::Index::new()?)?;
-        let mut diff = self.git.diff_tree_to_tree(Some(&old), Some(&new), Some(&mut options))?;
-        diff.find_similar(Some(DiffFindOptions::new().renames(true).exact_match_only(true)))?;
+        let mut diff = self
+            .git
+            .diff_tree_to_tree(Some(&old), Some(&new), Some(&mut options))?;
+        diff.find_similar(Some(
+            DiffFindOptions::new().renames(true).exact_match_only(true),
+        ))?;
         let mut patch = Vec::new();
         diff.print(DiffFormat::Patch, |_, _, line| {
             if matches!(line.origin(), '+' | '-' | ' ') {
@@ -189,19 +227,25 @@ impl Objects {
             }
             let mut options = DiffOptions::new();
             options.context_lines(0).force_text(true);
-            Patch::from_blobs(&old, None, &new, None, Some(&mut options))?.print(&mut |_, _, line| {
-                if matches!(line.origin(), '+' | '-') {
-                    add(line.origin(), line.content());
-                }
-                true
-            })?;
+            Patch::from_blobs(&old, None, &new, None, Some(&mut options))?.print(
+                &mut |_, _, line| {
+                    if matches!(line.origin(), '+' | '-') {
+                        add(line.origin(), line.content());
+                    }
+                    true
+                },
+            )?;
         }
         Ok(hex::encode(&id.finalize()[..20]))
     }
 
     /// The tree of `onto` with the same change; `None` if they conflict.
     pub fn apply_onto(&self, base: &str, tree: &str, onto: &str) -> Result<Option<String>> {
-        let (base, ours, theirs) = (self.base_tree(base)?, self.base_tree(onto)?, self.tree(tree)?);
+        let (base, ours, theirs) = (
+            self.base_tree(base)?,
+            self.base_tree(onto)?,
+            self.tree(tree)?,
+        );
         if base.id() == ours.id() {
             return Ok(Some(tree.to_owned()));
         }
@@ -212,19 +256,51 @@ impl Objects {
         Ok(Some(merged.write_tree_to(&self.git)?.to_string()))
     }
 
-    pub fn commit(&self, parent: &str, tree: &str, message: &str, author: &Author) -> Result<String> {
+    pub fn commit(
+        &self,
+        parent: &str,
+        tree: &str,
+        message: &str,
+        author: &Author,
+    ) -> Result<String> {
         let (parent, author) = (self.git.find_commit(hash(parent)?)?, author.now()?);
         let message = tidy_message(message)?;
-        Ok(self.git.commit(None, &author, &author, &message, &self.tree(tree)?, &[&parent])?.to_string())
+        Ok(self
+            .git
+            .commit(
+                None,
+                &author,
+                &author,
+                &message,
+                &self.tree(tree)?,
+                &[&parent],
+            )?
+            .to_string())
     }
 
     /// Moves `branch` (a short name) to `commit` if it is at `expected`; `None` expects no such branch.
-    pub fn push(&self, remote: &Remote, commit: &str, branch: &str, expected: Option<&str>) -> Result<(), PushError> {
+    pub fn push(
+        &self,
+        remote: &Remote,
+        commit: &str,
+        branch: &str,
+        expected: Option<&str>,
+    ) -> Result<(), PushError> {
         let commit = hash(commit)?;
-        if let Ok(parent) = self.git.find_commit(commit).and_then(|commit| commit.parent_id(0)) {
+        if let Ok(parent) = self
+            .git
+            .find_commit(commit)
+            .and_then(|commit| commit.parent_id(0))
+        {
             self.advertise(parent)?;
         }
-        transfer::push(&self.git, remote, commit, branch, expected.map(hash).transpose()?)
+        transfer::push(
+            &self.git,
+            remote,
+            commit,
+            branch,
+            expected.map(hash).transpose()?,
+        )
     }
 
     /// The pack for a proposal of `trees`.
@@ -241,6 +317,10 @@ pub fn tidy_message(message: &str) -> Result<String> {
 fn open_over(folder: &Path, repository: &Repository) -> Result<git2::Repository> {
     let git = open_scratch(folder)?;
     let objects = repository.common_dir().join("objects");
-    git.odb()?.add_disk_alternate(objects.to_str().context("the repository's path is not UTF-8")?)?;
+    git.odb()?.add_disk_alternate(
+        objects
+            .to_str()
+            .context("the repository's path is not UTF-8")?,
+    )?;
     Ok(git)
 }

@@ -41,10 +41,16 @@ fn check_bounds(mut pack: &[u8]) -> Result<()> {
     const OFFSET_DELTA: u8 = 6;
     const HASH_DELTA: u8 = 7;
     let limit = ByteSize(MAX_PACK_BYTES as u64);
-    ensure!(pack.len() <= MAX_PACK_BYTES, "the run's changes together are larger than {limit}");
+    ensure!(
+        pack.len() <= MAX_PACK_BYTES,
+        "the run's changes together are larger than {limit}"
+    );
     let [_signature, _version, count] = [take(&mut pack)?, take(&mut pack)?, take(&mut pack)?];
     let count = u32::from_be_bytes(count);
-    ensure!(count <= MAX_OBJECTS, "the run's changes hold more than {MAX_OBJECTS} objects");
+    ensure!(
+        count <= MAX_OBJECTS,
+        "the run's changes hold more than {MAX_OBJECTS} objects"
+    );
     let mut left = MAX_UNPACKED_BYTES;
     for _ in 0..count {
         let kind = pack.first().context("the pack is cut short")? >> 4 & 7;
@@ -62,14 +68,17 @@ fn check_bounds(mut pack: &[u8]) -> Result<()> {
         }
         size = size.saturating_add(io::copy(&mut content, &mut io::sink())?);
         let limit = ByteSize(MAX_UNPACKED_BYTES);
-        left = left.checked_sub(size).with_context(|| format!("the run's changes unpack to more than {limit}"))?;
+        left = left
+            .checked_sub(size)
+            .with_context(|| format!("the run's changes unpack to more than {limit}"))?;
     }
     Ok(())
 }
 
 fn take<const N: usize>(from: &mut impl Read) -> Result<[u8; N]> {
     let mut bytes = [0; N];
-    from.read_exact(&mut bytes).context("the pack is cut short")?;
+    from.read_exact(&mut bytes)
+        .context("the pack is cut short")?;
     Ok(bytes)
 }
 

@@ -36,7 +36,10 @@ impl PrivateGit {
         while let Some(store) = stores.get(number).cloned() {
             let place = inside.join(number.to_string());
             alternates += &format!("{}\n", place.display());
-            mounts.push(Mount { host: store.clone(), inside: place.clone() });
+            mounts.push(Mount {
+                host: store.clone(),
+                inside: place.clone(),
+            });
             // A store can borrow from others, by host paths that mean nothing inside.
             if let Ok(borrowed) = fs::read_to_string(store.join("info/alternates")) {
                 let paths = borrowed.lines().filter(|line| !line.is_empty());
@@ -46,11 +49,20 @@ impl PrivateGit {
                     }
                 }
                 let empty = objects.folder().join("refs");
-                mounts.push(Mount { host: empty, inside: place.join("info") });
+                mounts.push(Mount {
+                    host: empty,
+                    inside: place.join("info"),
+                });
             }
             number += 1;
         }
-        Self { mounts, alternates, shallow: fs::read(common_dir.join("shallow")).ok(), branch, refs }
+        Self {
+            mounts,
+            alternates,
+            shallow: fs::read(common_dir.join("shallow")).ok(),
+            branch,
+            refs,
+        }
     }
 
     /// Writes all of `root/.git` but the index.
@@ -58,7 +70,10 @@ impl PrivateGit {
         let git_dir = files::make_folders(root, Path::new(".git"))?;
         let write = |path: &str, content: &[u8]| {
             let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-            files::replace(&files::make_folders(&git_dir, Path::new(folder))?.join(name), content)
+            files::replace(
+                &files::make_folders(&git_dir, Path::new(folder))?.join(name),
+                content,
+            )
         };
         files::make_folders(&git_dir, Path::new("refs"))?;
         write("objects/info/alternates", self.alternates.as_bytes())?;

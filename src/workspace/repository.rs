@@ -29,7 +29,12 @@ impl Repository {
             let _writing = lock_mirror(&git_dir)?;
             create_bare(&git_dir)?;
         }
-        Ok(Self { common_dir: git_dir.clone(), git_dir, work_tree: None, shelf: Some(shelf) })
+        Ok(Self {
+            common_dir: git_dir.clone(),
+            git_dir,
+            work_tree: None,
+            shelf: Some(shelf),
+        })
     }
 
     /// The repository that `folder` is in.
@@ -40,9 +45,14 @@ impl Repository {
                 "{} is not in a git repository. Change to one, or run `git init` and commit",
                 folder.display()
             ),
-            found => found.map_err(|error| anyhow::anyhow!("cannot open the git repository: {}", error.message()))?,
+            found => found.map_err(|error| {
+                anyhow::anyhow!("cannot open the git repository: {}", error.message())
+            })?,
         };
-        ensure!(git.object_format() == ObjectFormat::Sha1, "this repository uses SHA-256, and Loops reads only SHA-1 ones");
+        ensure!(
+            git.object_format() == ObjectFormat::Sha1,
+            "this repository uses SHA-256, and Loops reads only SHA-1 ones"
+        );
         Ok(Self {
             git_dir: git.path().to_owned(),
             common_dir: git.commondir().to_owned(),
@@ -88,14 +98,17 @@ impl Repository {
     /// The commit that a ref or a hash names here.
     pub fn resolve(&self, revision: &str) -> Result<Option<String>> {
         let git = self.open()?;
-        let commit = git.revparse_single(revision).and_then(|found| found.peel_to_commit());
+        let commit = git
+            .revparse_single(revision)
+            .and_then(|found| found.peel_to_commit());
         Ok(commit.ok().map(|commit| commit.id().to_string()))
     }
 
     /// The tip of `reference` (a full name); `None` if the remote has no such ref. Moves none of a user's refs.
     pub fn fetch(&self, remote: &Remote, reference: &str) -> Result<Option<String>> {
         let refs = self.download(remote, &[reference], &|| true)?;
-        refs.get(reference).map_or(Ok(None), |tip| self.resolve(&tip.to_string()))
+        refs.get(reference)
+            .map_or(Ok(None), |tip| self.resolve(&tip.to_string()))
     }
 
     /// Fetches `commit` unless it is here.
@@ -105,7 +118,10 @@ impl Repository {
         if self.resolve(&hash)?.is_none() && self.download(remote, &[&hash], &|| true).is_err() {
             self.download(remote, &["refs/heads/*"], &|| true)?;
         }
-        ensure!(self.resolve(&hash)?.is_some(), "the repository no longer has the commit {commit}");
+        ensure!(
+            self.resolve(&hash)?.is_some(),
+            "the repository no longer has the commit {commit}"
+        );
         Ok(())
     }
 
@@ -115,13 +131,19 @@ impl Repository {
     }
 
     /// Fetches what `wanted` names, and for a mirror all tags. Gives every ref that the remote has.
-    pub(super) fn download(&self, remote: &Remote, wanted: &[&str], go_on: &dyn Fn() -> bool) -> Result<Refs> {
+    pub(super) fn download(
+        &self,
+        remote: &Remote,
+        wanted: &[&str],
+        go_on: &dyn Fn() -> bool,
+    ) -> Result<Refs> {
         if self.shelf.is_none() {
             return transfer::download(&open_bare(&self.common_dir)?, remote, wanted, go_on);
         }
         let _writing = lock_mirror(&self.git_dir)?;
         let git = self.open()?;
-        let offered = transfer::download(&git, remote, &[wanted, &["refs/tags/*"]].concat(), go_on)?;
+        let offered =
+            transfer::download(&git, remote, &[wanted, &["refs/tags/*"]].concat(), go_on)?;
 
         // The refs tell the next fetch what is here. As one file they cannot clash or be left locked.
         let known = self.refs("refs/*")?;
@@ -149,7 +171,9 @@ impl Repository {
     pub(super) fn refs(&self, glob: &str) -> Result<Refs> {
         let git = self.open()?;
         let found = git.references_glob(glob)?.flatten();
-        Ok(found.filter_map(|found| Some((found.name().ok()?.to_owned(), found.target()?))).collect())
+        Ok(found
+            .filter_map(|found| Some((found.name().ok()?.to_owned(), found.target()?)))
+            .collect())
     }
 }
 
@@ -159,7 +183,9 @@ pub fn branch_of(git: &git2::Repository) -> Option<String> {
 }
 
 pub fn packed_refs(refs: &Refs) -> String {
-    refs.iter().map(|(name, id)| format!("{id} {name}\n")).collect()
+    refs.iter()
+        .map(|(name, id)| format!("{id} {name}\n"))
+        .collect()
 }
 
 /// A whole hash. libgit2 alone would pad a short one with zeros.
@@ -199,10 +225,10 @@ fn open_with(git_dir: &Path, core_setting: &str) -> Result<git2::Repository> {
 fn configure_libgit2() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        // Objects are hashed when they arrive. Like git, do not hash them again at every read.
-        git2::opts::strict_hash_verification(false);
         // SAFETY: these set plain globals, and every way into libgit2 passes this `Once` first.
         unsafe {
+            // Objects are hashed when they arrive. Like git, do not hash them again at every read.
+            git2::opts::strict_hash_verification(false);
             let _ = git2::opts::set_server_connect_timeout_in_milliseconds(30_000);
             let _ = git2::opts::set_server_timeout_in_milliseconds(120_000);
             let _ = git2::opts::set_mwindow_size(32 << 20);

@@ -50,17 +50,42 @@ struct Scanner<'a> {
 
 /// With `tracked_only`, new files are not looked for.
 pub fn scan(git: &git2::Repository, layer: &Layer, base: Tree, tracked_only: bool) -> Result<Scan> {
-    let mut scanner = Scanner { git, layer, ignore_files: Vec::new(), found: Scan::default() };
+    let mut scanner = Scanner {
+        git,
+        layer,
+        ignore_files: Vec::new(),
+        found: Scan::default(),
+    };
     let before = layer.below.as_ref().map(|below| below.root());
-    scanner.folder(b"", Sides { now: Some(layer.root()), before, tracked: Some(base) }, tracked_only)?;
+    scanner.folder(
+        b"",
+        Sides {
+            now: Some(layer.root()),
+            before,
+            tracked: Some(base),
+        },
+        tracked_only,
+    )?;
     Ok(scanner.found)
 }
 
 impl Scanner<'_> {
     fn folder(&mut self, path: &[u8], sides: Sides<Folder, Tree>, ignored: bool) -> Result<()> {
-        ensure!(trees::parents(path).count() < MAX_DEPTH, "folders are nested more than {MAX_DEPTH} deep");
-        let Sides { now, before, tracked } = sides;
-        let unreadable = |path: &[u8]| format!("cannot read `{}` in the work tree", String::from_utf8_lossy(path));
+        ensure!(
+            trees::parents(path).count() < MAX_DEPTH,
+            "folders are nested more than {MAX_DEPTH} deep"
+        );
+        let Sides {
+            now,
+            before,
+            tracked,
+        } = sides;
+        let unreadable = |path: &[u8]| {
+            format!(
+                "cannot read `{}` in the work tree",
+                String::from_utf8_lossy(path)
+            )
+        };
         let mut names = BTreeSet::new();
         if let Some(now) = &now {
             for entry in fs::read_dir(&now.parts[0]).with_context(|| unreadable(path))? {
@@ -69,21 +94,46 @@ impl Scanner<'_> {
         }
         // Where nothing shows through from below, a deleted file leaves no mark.
         if now.as_ref().is_none_or(|now| now.parts.len() == 1) {
-            names.extend(tracked.iter().flatten().map(|entry| entry.name_bytes().to_vec()));
+            names.extend(
+                tracked
+                    .iter()
+                    .flatten()
+                    .map(|entry| entry.name_bytes().to_vec()),
+            );
         }
-        let rules = now.as_ref().filter(|_| !ignored).map(ignore_file).transpose()?.flatten();
+        let rules = now
+            .as_ref()
+            .filter(|_| !ignored)
+            .map(ignore_file)
+            .transpose()?
+            .flatten();
         let depth = self.ignore_files.len();
-        self.ignore_files.extend(rules.map(|rules| (path.to_vec(), rules)));
+        self.ignore_files
+            .extend(rules.map(|rules| (path.to_vec(), rules)));
 
         for name in names.into_iter().filter(|name| name != b".git") {
             let path = trees::join(path, &name);
             let get = |folder: &Option<Folder>| match folder {
-                Some(folder) => folder.get(&path_of(&name)).with_context(|| unreadable(&path)),
+                Some(folder) => folder
+                    .get(&path_of(&name))
+                    .with_context(|| unreadable(&path)),
                 None => Ok(None),
             };
-            let tracked = tracked.as_ref().and_then(|tree| tree.get_name_bytes(&name)).as_ref().map(Entry::of);
+            let tracked = tracked
+                .as_ref()
+                .and_then(|tree| tree.get_name_bytes(&name))
+                .as_ref()
+                .map(Entry::of);
             if tracked.is_some() || !ignored {
-                self.entry(&path, Sides { now: get(&now)?, before: get(&before)?, tracked }, ignored)?;
+                self.entry(
+                    &path,
+                    Sides {
+                        now: get(&now)?,
+                        before: get(&before)?,
+                        tracked,
+                    },
+                    ignored,
+                )?;
             }
         }
         self.ignore_files.truncate(depth);
@@ -91,7 +141,11 @@ impl Scanner<'_> {
     }
 
     fn entry(&mut self, path: &[u8], sides: Sides<Node, Entry>, in_ignored: bool) -> Result<()> {
-        let Sides { now, before, tracked } = sides;
+        let Sides {
+            now,
+            before,
+            tracked,
+        } = sides;
         let text = || String::from_utf8_lossy(path).into_owned();
         let is_folder = matches!(now, Some(Node::Folder(_)));
         let ignored = in_ignored || self.is_ignored(path, is_folder);
@@ -117,16 +171,25 @@ impl Scanner<'_> {
             }
         }
 
-        let touched = |size, source| Touched { path: text(), size, raw_path: path.to_vec(), source };
+        let touched = |size, source| Touched {
+            path: text(),
+            size,
+            raw_path: path.to_vec(),
+            source,
+        };
         match &now {
             Some(Node::File(real, file)) if tracked_file.is_some() || !ignored => {
                 let unchanged = !self.layer.has_written(real, file)
                     || matches!(&before, Some(Node::File(old_real, old)) if same(real, file, old_real, old)?);
                 if !unchanged {
-                    self.found.touched.push(touched(file.len(), Some((real.clone(), mode_of(file)))));
+                    self.found
+                        .touched
+                        .push(touched(file.len(), Some((real.clone(), mode_of(file)))));
                 }
             }
-            _ if tracked_file.is_some() && before.is_some() => self.found.touched.push(touched(0, None)),
+            _ if tracked_file.is_some() && before.is_some() => {
+                self.found.touched.push(touched(0, None))
+            }
             _ => {}
         }
         if is_folder || tracked_folder.is_some() {
@@ -134,8 +197,18 @@ impl Scanner<'_> {
                 Some(Node::Folder(folder)) => Some(folder),
                 _ => None,
             };
-            let tracked = tracked_folder.map(|entry| self.git.find_tree(entry.id)).transpose()?;
-            self.folder(path, Sides { now: folder(now), before: folder(before), tracked }, ignored)?;
+            let tracked = tracked_folder
+                .map(|entry| self.git.find_tree(entry.id))
+                .transpose()?;
+            self.folder(
+                path,
+                Sides {
+                    now: folder(now),
+                    before: folder(before),
+                    tracked,
+                },
+                ignored,
+            )?;
         }
         Ok(())
     }
@@ -143,15 +216,26 @@ impl Scanner<'_> {
     /// The deepest file that has a rule for `path` decides.
     fn is_ignored(&self, path: &[u8], is_folder: bool) -> bool {
         let verdicts = self.ignore_files.iter().rev().map(|(folder, rules)| {
-            let inside = if folder.is_empty() { path } else { &path[folder.len() + 1..] };
+            let inside = if folder.is_empty() {
+                path
+            } else {
+                &path[folder.len() + 1..]
+            };
             rules.matched(path_of(inside), is_folder)
         });
-        verdicts.into_iter().find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        verdicts
+            .into_iter()
+            .find(|verdict| !verdict.is_none())
+            .is_some_and(|verdict| verdict.is_ignore())
     }
 
     fn has_writes(&self, folder: &Path) -> bool {
         let mut entries = walkdir::WalkDir::new(folder).into_iter().flatten();
-        entries.any(|entry| entry.metadata().is_ok_and(|file| !file.is_dir() && self.layer.has_written(entry.path(), &file)))
+        entries.any(|entry| {
+            entry
+                .metadata()
+                .is_ok_and(|file| !file.is_dir() && self.layer.has_written(entry.path(), &file))
+        })
     }
 }
 
@@ -171,7 +255,10 @@ fn ignore_file(folder: &Folder) -> Result<Option<Gitignore>> {
         return Ok(None);
     }
     let mut rules = GitignoreBuilder::new(".");
-    for line in String::from_utf8_lossy(&fs::read(path)?).trim_start_matches('\u{feff}').lines() {
+    for line in String::from_utf8_lossy(&fs::read(path)?)
+        .trim_start_matches('\u{feff}')
+        .lines()
+    {
         // Braces mean nothing to git, and a pattern that it cannot read matches nothing.
         let _ = rules.add_line(None, &line.replace('{', "\\{").replace('}', "\\}"));
     }
@@ -209,13 +296,21 @@ fn same(a: &Path, a_file: &Metadata, b: &Path, b_file: &Metadata) -> io::Result<
 /// Stores the files, and writes the tree `base` with them.
 pub fn store(git: &git2::Repository, base: &Tree, touched: &[Touched]) -> Result<git2::Oid> {
     // A change to the attributes holds for the files that come with it.
-    let (first, rest): (Vec<_>, Vec<_>) =
-        touched.iter().partition(|file| trees::name_of(&file.raw_path) == attributes::FILE_NAME);
+    let (first, rest): (Vec<_>, Vec<_>) = touched
+        .iter()
+        .partition(|file| trees::name_of(&file.raw_path) == attributes::FILE_NAME);
     let mut tree = base.clone();
     for files in [first, rest].into_iter().filter(|files| !files.is_empty()) {
-        let mut attributes = Attributes::load(git, &tree, files.iter().map(|file| &file.raw_path[..]))?;
+        let mut attributes =
+            Attributes::load(git, &tree, files.iter().map(|file| &file.raw_path[..]))?;
         let mut edits: Vec<Edit> = Vec::new();
-        for Touched { path, raw_path, source, .. } in files {
+        for Touched {
+            path,
+            raw_path,
+            source,
+            ..
+        } in files
+        {
             let mut store = |(real, mode): &(PathBuf, u32)| {
                 let id = match *mode {
                     LINK => git.blob(fs::read_link(real)?.as_os_str().as_encoded_bytes())?,
@@ -224,7 +319,10 @@ pub fn store(git: &git2::Repository, base: &Tree, touched: &[Touched]) -> Result
                 anyhow::Ok(Entry { mode: *mode, id })
             };
             let entry = source.as_ref().map(&mut store).transpose();
-            edits.push((raw_path, entry.with_context(|| format!("cannot read `{path}` in the work tree"))?));
+            edits.push((
+                raw_path,
+                entry.with_context(|| format!("cannot read `{path}` in the work tree"))?,
+            ));
         }
         tree = git.find_tree(trees::edited(git, Some(&tree), &edits)?)?;
     }

@@ -25,7 +25,10 @@ impl Shelf {
         let in_use = Lock::shared(&lock_of(&folder))
             .and_then(|lock| fs::create_dir_all(&folder).map(|()| lock))
             .with_context(|| format!("cannot write to the data folder {}", data_dir.display()))?;
-        Ok(Self { folder, _in_use: Arc::new(in_use) })
+        Ok(Self {
+            folder,
+            _in_use: Arc::new(in_use),
+        })
     }
 
     pub(super) fn mirror(&self) -> PathBuf {
@@ -87,5 +90,8 @@ pub fn evict(data_dir: &Path, limit: u64) -> Result<()> {
 
 fn size_of(folder: &Path) -> u64 {
     let entries = WalkDir::new(folder).into_iter().flatten();
-    entries.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.len()).sum()
+    entries
+        .filter_map(|entry| entry.metadata().ok())
+        .map(|metadata| metadata.len())
+        .sum()
 }

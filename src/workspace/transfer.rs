@@ -69,9 +69,16 @@ fn proxy() -> ProxyOptions<'static> {
 
 /// Stores the objects of the refs, globs or hashes in `wanted`, and writes no ref.
 /// Gives every ref that the remote has. Stops when `go_on` says no.
-pub fn download(git: &Repository, remote: &Remote, wanted: &[&str], go_on: &dyn Fn() -> bool) -> Result<Refs> {
+pub fn download(
+    git: &Repository,
+    remote: &Remote,
+    wanted: &[&str],
+    go_on: &dyn Fn() -> bool,
+) -> Result<Refs> {
     let mut callbacks = RemoteCallbacks::new();
-    callbacks.transfer_progress(|_| go_on()).sideband_progress(|_| go_on());
+    callbacks
+        .transfer_progress(|_| go_on())
+        .sideband_progress(|_| go_on());
     let mut options = FetchOptions::new();
     options
         .remote_callbacks(callbacks)
@@ -85,31 +92,61 @@ pub fn download(git: &Repository, remote: &Remote, wanted: &[&str], go_on: &dyn 
     };
     let refspecs: Vec<String> = wanted.iter().map(refspec).collect();
     let mut connection = git.remote_anonymous(&remote.url)?;
-    connection.download(&refspecs, Some(&mut options)).map_err(explain)?;
-    let offered = connection.list()?.iter().map(|head| (head.name().to_owned(), head.oid()));
+    connection
+        .download(&refspecs, Some(&mut options))
+        .map_err(explain)?;
+    let offered = connection
+        .list()?
+        .iter()
+        .map(|head| (head.name().to_owned(), head.oid()));
     Ok(offered.filter(|(name, _)| !name.ends_with("^{}")).collect())
 }
 
 /// The server is told the old commit too, so a push that slips in after our look is refused there.
-pub fn push(git: &Repository, remote: &Remote, commit: Oid, branch: &str, expected: Option<Oid>) -> Result<(), PushError> {
+pub fn push(
+    git: &Repository,
+    remote: &Remote,
+    commit: Oid,
+    branch: &str,
+    expected: Option<Oid>,
+) -> Result<(), PushError> {
     let reference = format!("refs/heads/{branch}");
     // libgit2 leaves out only the history of remote tips that it has, so get the default branch's.
-    let look = || anyhow::Ok(download(git, remote, &["HEAD"], &|| true)?.get(&reference).copied());
+    let look = || {
+        anyhow::Ok(
+            download(git, remote, &["HEAD"], &|| true)?
+                .get(&reference)
+                .copied(),
+        )
+    };
     let moved = |found: Option<Oid>| match found == Some(commit) {
         true => Ok(()),
-        false => Err(PushError::Moved { found: found.map(|id| id.to_string()) }),
+        false => Err(PushError::Moved {
+            found: found.map(|id| id.to_string()),
+        }),
     };
     let found = look()?;
     if found != expected {
         return moved(found);
     }
 
-    let (seen, refusal, said) = (Cell::new(expected), RefCell::new(None), RefCell::new(Vec::new()));
+    let (seen, refusal, said) = (
+        Cell::new(expected),
+        RefCell::new(None),
+        RefCell::new(Vec::new()),
+    );
     let mut callbacks = RemoteCallbacks::new();
     callbacks
         .push_negotiation(|updates| {
-            seen.set(updates.first().map(|update| update.src()).filter(|id| !id.is_zero()));
-            (seen.get() == expected).then_some(()).ok_or_else(|| git2::Error::from_str("the branch has moved"))
+            seen.set(
+                updates
+                    .first()
+                    .map(|update| update.src())
+                    .filter(|id| !id.is_zero()),
+            );
+            (seen.get() == expected)
+                .then_some(())
+                .ok_or_else(|| git2::Error::from_str("the branch has moved"))
         })
         .push_update_reference(|_, status| {
             refusal.replace(status.map(str::to_owned));
@@ -126,7 +163,8 @@ pub fn push(git: &Repository, remote: &Remote, commit: Oid, branch: &str, expect
             .proxy_options(proxy())
             .follow_redirects(RemoteRedirect::None)
             .custom_headers(remote.authorization().as_deref().as_slice())?;
-        git.remote_anonymous(&remote.url)?.push(&[format!("+{commit}:{reference}")], Some(&mut options))
+        git.remote_anonymous(&remote.url)?
+            .push(&[format!("+{commit}:{reference}")], Some(&mut options))
     };
     let refusal = match send() {
         _ if seen.get() != expected => return moved(seen.get()),
@@ -141,8 +179,12 @@ pub fn push(git: &Repository, remote: &Remote, commit: Oid, branch: &str, expect
         Ok(found) if found != expected => moved(found),
         _ => {
             let words = format!("{refusal}\n{}", String::from_utf8_lossy(&said.borrow()));
-            let lines = words.lines().filter(|line| !line.contains('\r') && !line.trim().is_empty());
-            Err(PushError::Rejected(lines.map(str::trim_end).collect::<Vec<_>>().join("\n")))
+            let lines = words
+                .lines()
+                .filter(|line| !line.contains('\r') && !line.trim().is_empty());
+            Err(PushError::Rejected(
+                lines.map(str::trim_end).collect::<Vec<_>>().join("\n"),
+            ))
         }
     }
 }

@@ -24,7 +24,10 @@ pub struct Entry {
 
 impl Entry {
     pub fn of(entry: &TreeEntry) -> Self {
-        Self { mode: entry.filemode() as u32, id: entry.id() }
+        Self {
+            mode: entry.filemode() as u32,
+            id: entry.id(),
+        }
     }
 
     pub fn at(tree: &Tree, path: &[u8]) -> Option<Self> {
@@ -48,7 +51,11 @@ pub struct Difference {
 }
 
 pub fn join(folder: &[u8], name: &[u8]) -> Vec<u8> {
-    if folder.is_empty() { name.to_vec() } else { [folder, name].join(&b'/') }
+    if folder.is_empty() {
+        name.to_vec()
+    } else {
+        [folder, name].join(&b'/')
+    }
 }
 
 /// The folders that lead to `path`, from the top one down.
@@ -63,8 +70,14 @@ pub fn name_of(path: &[u8]) -> &[u8] {
 
 /// Whether `name` stays in its folder, and is not one that some file system takes for `.git`.
 pub fn is_safe_name(name: &[u8]) -> bool {
-    let stem = name.split(|byte| matches!(byte, b'\\' | b':')).next().unwrap_or(name);
-    let padding = stem.iter().rev().take_while(|byte| matches!(byte, b'.' | b' '));
+    let stem = name
+        .split(|byte| matches!(byte, b'\\' | b':'))
+        .next()
+        .unwrap_or(name);
+    let padding = stem
+        .iter()
+        .rev()
+        .take_while(|byte| matches!(byte, b'.' | b' '));
     let stem = &stem[..stem.len() - padding.count()];
     !matches!(name, b"" | b"." | b"..")
         && !name.contains(&b'/')
@@ -73,24 +86,37 @@ pub fn is_safe_name(name: &[u8]) -> bool {
 }
 
 /// Fails once it has met `limit` differing entries: a small pack can hold a tree of billions.
-pub fn differences(git: &Repository, old: Option<Oid>, new: Oid, limit: usize) -> Result<Vec<Difference>> {
+pub fn differences(
+    git: &Repository,
+    old: Option<Oid>,
+    new: Oid,
+    limit: usize,
+) -> Result<Vec<Difference>> {
     let mut found = Vec::new();
     let mut seen = 0;
     let mut folders = vec![(Vec::new(), old, Some(new))];
     while let Some((folder, old, new)) = folders.pop() {
-        ensure!(parents(&folder).count() < MAX_DEPTH, "folders are nested more than {MAX_DEPTH} deep");
+        ensure!(
+            parents(&folder).count() < MAX_DEPTH,
+            "folders are nested more than {MAX_DEPTH} deep"
+        );
         let read = |id: Option<Oid>| id.map(|id| git.find_tree(id)).transpose();
         let mut names: BTreeMap<Vec<u8>, [Option<Entry>; 2]> = BTreeMap::new();
         for (side, tree) in [read(old)?, read(new)?].iter().enumerate() {
             for entry in tree.iter().flatten() {
-                names.entry(entry.name_bytes().to_vec()).or_default()[side] = Some(Entry::of(&entry));
+                names.entry(entry.name_bytes().to_vec()).or_default()[side] =
+                    Some(Entry::of(&entry));
             }
         }
         for (name, sides) in names.into_iter().filter(|(_, [old, new])| old != new) {
             seen += 1;
             ensure!(seen <= limit, "more than {limit} files and folders differ");
             let path = join(&folder, &name);
-            ensure!(is_safe_name(&name), "git does not allow the path `{}`", String::from_utf8_lossy(&path));
+            ensure!(
+                is_safe_name(&name),
+                "git does not allow the path `{}`",
+                String::from_utf8_lossy(&path)
+            );
             let [old, new] = sides.map(|side| side.filter(Entry::is_folder).map(|entry| entry.id));
             if old.or(new).is_some() {
                 folders.push((path.clone(), old, new));
@@ -109,10 +135,19 @@ pub fn differences(git: &Repository, old: Option<Oid>, new: Oid, limit: usize) -
 pub fn new_objects(git: &Repository, old: Oid, new: Oid) -> Result<BTreeSet<Oid>> {
     let tree = git.find_tree(new)?;
     let differences = differences(git, Some(old), new, usize::MAX)?;
-    let folders: BTreeSet<&[u8]> = differences.iter().flat_map(|one| parents(&one.path)).collect();
-    let folders = folders.into_iter().filter_map(|path| Entry::at(&tree, path));
+    let folders: BTreeSet<&[u8]> = differences
+        .iter()
+        .flat_map(|one| parents(&one.path))
+        .collect();
+    let folders = folders
+        .into_iter()
+        .filter_map(|path| Entry::at(&tree, path));
     let entries = folders.chain(differences.iter().filter_map(|one| one.new));
-    Ok(entries.filter(|entry| entry.mode != SUBMODULE).map(|entry| entry.id).chain([new]).collect())
+    Ok(entries
+        .filter(|entry| entry.mode != SUBMODULE)
+        .map(|entry| entry.id)
+        .chain([new])
+        .collect())
 }
 
 /// A path with its new entry, or with none to delete it.
@@ -124,17 +159,26 @@ pub fn edited(git: &Repository, base: Option<&Tree>, edits: &[Edit]) -> Result<O
     let mut names: BTreeMap<&[u8], (Option<Option<Entry>>, Vec<Edit>)> = BTreeMap::new();
     for &(path, entry) in edits {
         match parents(path).next() {
-            Some(folder) => names.entry(folder).or_default().1.push((&path[folder.len() + 1..], entry)),
+            Some(folder) => names
+                .entry(folder)
+                .or_default()
+                .1
+                .push((&path[folder.len() + 1..], entry)),
             None => names.entry(path).or_default().0 = Some(entry),
         }
     }
     for (name, (own, inside)) in names {
-        let old = base.and_then(|tree| tree.get_name_bytes(name)).as_ref().map(Entry::of);
+        let old = base
+            .and_then(|tree| tree.get_name_bytes(name))
+            .as_ref()
+            .map(Entry::of);
         let old_folder = old.filter(Entry::is_folder);
         // Deleting a file leaves a folder of that name alone, and the other way round.
         let mut new = own.map_or(old, |own| own.or(old_folder));
         if own.flatten().is_none() && !inside.is_empty() {
-            let old_tree = old_folder.map(|entry| git.find_tree(entry.id)).transpose()?;
+            let old_tree = old_folder
+                .map(|entry| git.find_tree(entry.id))
+                .transpose()?;
             let id = edited(git, old_tree.as_ref(), &inside)?;
             new = match git.find_tree(id)?.is_empty() {
                 true => new.filter(|entry| !entry.is_folder()),
@@ -144,7 +188,9 @@ pub fn edited(git: &Repository, base: Option<&Tree>, edits: &[Edit]) -> Result<O
         match new {
             Some(entry) => {
                 let refused = || format!("git cannot store `{}`", String::from_utf8_lossy(name));
-                builder.insert(name, entry.id, entry.mode as i32).with_context(refused)?;
+                builder
+                    .insert(name, entry.id, entry.mode as i32)
+                    .with_context(refused)?;
             }
             None if old.is_some() => builder.remove(name)?,
             None => {}

@@ -12,7 +12,9 @@ use super::kept::{self, Kept};
 use super::private_git::PrivateGit;
 use super::repository::hash;
 use super::trees::{self, Entry, LINK};
-use super::{FileVersion, Layer, Mount, Objects, Overlay, Remote, Repository, Scan, Shelf, Touched};
+use super::{
+    FileVersion, Layer, Mount, Objects, Overlay, Remote, Repository, Scan, Shelf, Touched,
+};
 use super::{files, scan, transfer};
 
 pub struct Origin {
@@ -56,15 +58,28 @@ pub struct Workspace {
 
 impl Workspace {
     /// Fetches and checks out. All that is the run's own goes into `folder`. Stops when `go_on` says no.
-    pub fn open(origin: &Origin, wanted: &Wanted, folder: &Path, go_on: &dyn Fn() -> bool) -> Result<Self> {
+    pub fn open(
+        origin: &Origin,
+        wanted: &Wanted,
+        folder: &Path,
+        go_on: &dyn Fn() -> bool,
+    ) -> Result<Self> {
         let shelf = Shelf::open(&origin.data_dir, origin.repository_id)?;
         let (repository, remote) = match &origin.place {
             Place::Local(path) => (Repository::local(path)?, None),
-            Place::Remote(remote) => (Repository::mirror(&origin.data_dir, origin.repository_id)?, Some(remote)),
+            Place::Remote(remote) => (
+                Repository::mirror(&origin.data_dir, origin.repository_id)?,
+                Some(remote),
+            ),
         };
-        let compare_with = wanted.compare_with.as_ref().map(|name| (name, format!("refs/heads/{name}")));
+        let compare_with = wanted
+            .compare_with
+            .as_ref()
+            .map(|name| (name, format!("refs/heads/{name}")));
         let first = wanted.trusted.as_ref().unwrap_or(&wanted.revision);
-        let also = compare_with.as_ref().map(|(_, reference)| reference.as_str());
+        let also = compare_with
+            .as_ref()
+            .map(|(_, reference)| reference.as_str());
         let trusted = obtain(&repository, remote, first, also, go_on)?;
 
         fs::create_dir_all(folder)?;
@@ -72,17 +87,28 @@ impl Workspace {
         let base = match (&wanted.trusted, remote) {
             (None, _) => trusted.clone(),
             (Some(_), None) => obtain(&repository, None, &wanted.revision, None, go_on)?,
-            (Some(_), Some(remote)) => obtain_untrusted(&objects, remote, &wanted.revision, &trusted, go_on)?,
+            (Some(_), Some(remote)) => {
+                obtain_untrusted(&objects, remote, &wanted.revision, &trusted, go_on)?
+            }
         };
-        let kept = kept::acquire(&shelf.checkouts(), &objects, objects.base_tree(&trusted)?.id(), wanted.max_bytes)?;
+        let kept = kept::acquire(
+            &shelf.checkouts(),
+            &objects,
+            objects.base_tree(&trusted)?.id(),
+            wanted.max_bytes,
+        )?;
 
         let branch = match wanted.revision.0.as_str() {
             "HEAD" if remote.is_none() => repository.current_branch()?,
             name => Some(name.to_owned()),
         };
-        let branch = branch.filter(|name| name.starts_with("refs/heads/") && git2::Reference::is_valid_name(name));
+        let branch = branch
+            .filter(|name| name.starts_with("refs/heads/") && git2::Reference::is_valid_name(name));
         let mut refs = repository.refs("refs/tags/*")?;
-        if let Some(name) = branch.as_ref().and_then(|name| name.strip_prefix("refs/heads/")) {
+        if let Some(name) = branch
+            .as_ref()
+            .and_then(|name| name.strip_prefix("refs/heads/"))
+        {
             refs.insert(format!("refs/remotes/origin/{name}"), hash(&base)?);
         }
         if let Some((name, reference)) = &compare_with
@@ -90,10 +116,17 @@ impl Workspace {
         {
             refs.insert(format!("refs/remotes/origin/{name}"), hash(&commit)?);
         }
-        let inside = PathBuf::from(format!("/run/loops/git/{}", folder.file_name().unwrap_or_default().display()));
+        let inside = PathBuf::from(format!(
+            "/run/loops/git/{}",
+            folder.file_name().unwrap_or_default().display()
+        ));
         Ok(Self {
             git: PrivateGit::new(&objects, &inside, branch, refs),
-            bottom: Arc::new(Layer::bottom(kept.folder.clone(), trusted.clone(), wanted.overlay)),
+            bottom: Arc::new(Layer::bottom(
+                kept.folder.clone(),
+                trusted.clone(),
+                wanted.overlay,
+            )),
             objects,
             shelf,
             base,
@@ -118,8 +151,14 @@ impl Workspace {
     pub fn show_at(&self, inside: &Path) -> Result<Vec<Mount>> {
         self.git.write(&self.folder, hash(&self.trusted)?)?;
         fs::copy(&self.bottom.index, self.folder.join(INDEX))?;
-        let files = Mount { host: self.bottom.folder().into(), inside: inside.into() };
-        let git_dir = Mount { host: self.folder.join(".git"), inside: inside.join(".git") };
+        let files = Mount {
+            host: self.bottom.folder().into(),
+            inside: inside.into(),
+        };
+        let git_dir = Mount {
+            host: self.folder.join(".git"),
+            inside: inside.join(".git"),
+        };
         Ok([self.mounts(), vec![files, git_dir]].concat())
     }
 
@@ -140,7 +179,10 @@ impl Workspace {
         layer.commit = commit.to_owned();
         files::remove(&layer.index.with_extension("lock"))?;
         files::replace(&layer.index, &fs::read(&below.index)?)?;
-        let (from, to) = (self.objects.base_tree(&below.commit)?, self.objects.base_tree(commit)?);
+        let (from, to) = (
+            self.objects.base_tree(&below.commit)?,
+            self.objects.base_tree(commit)?,
+        );
         Move::plan(&self.objects, Some(from.id()), to.id())?.apply(&Destination {
             folder: layer.folder(),
             make_whiteout: layer.overlay.map(|overlay| overlay.make_whiteout),
@@ -153,12 +195,22 @@ impl Workspace {
 
     /// What was changed in `layer` itself. Every process that could write to it must be dead.
     pub fn scan(&self, layer: &Layer) -> Result<Scan> {
-        scan::scan(&self.objects.git, layer, self.objects.base_tree(&layer.commit)?, false)
+        scan::scan(
+            &self.objects.git,
+            layer,
+            self.objects.base_tree(&layer.commit)?,
+            false,
+        )
     }
 
     /// The paths of the tracked files that were changed in `layer` itself.
     pub fn tracked_changes(&self, layer: &Layer) -> Result<Vec<String>> {
-        let found = scan::scan(&self.objects.git, layer, self.objects.base_tree(&layer.commit)?, true)?;
+        let found = scan::scan(
+            &self.objects.git,
+            layer,
+            self.objects.base_tree(&layer.commit)?,
+            true,
+        )?;
         Ok(found.touched.into_iter().map(|file| file.path).collect())
     }
 
@@ -180,17 +232,31 @@ impl Workspace {
         let mut entry = Entry::at(&tree, path.as_bytes());
         if let Some(link) = entry.filter(|entry| entry.mode == LINK) {
             let target = self.objects.git.find_blob(link.id)?;
-            let target = target.content().strip_prefix(b"./").unwrap_or(target.content());
+            let target = target
+                .content()
+                .strip_prefix(b"./")
+                .unwrap_or(target.content());
             let folder = trees::parents(path.as_bytes()).last().unwrap_or_default();
             entry = Entry::at(&tree, &trees::join(folder, target));
         }
-        entry.filter(Entry::is_file).map(|entry| self.objects.version(entry)).transpose()
+        entry
+            .filter(Entry::is_file)
+            .map(|entry| self.objects.version(entry))
+            .transpose()
     }
 
     /// Of every file in `commit`, sorted.
     pub fn paths(&self, commit: &str) -> Result<Vec<String>> {
-        let all = trees::differences(&self.objects.git, None, self.objects.base_tree(commit)?.id(), usize::MAX)?;
-        Ok(all.iter().map(|file| String::from_utf8_lossy(&file.path).into_owned()).collect())
+        let all = trees::differences(
+            &self.objects.git,
+            None,
+            self.objects.base_tree(commit)?.id(),
+            usize::MAX,
+        )?;
+        Ok(all
+            .iter()
+            .map(|file| String::from_utf8_lossy(&file.path).into_owned())
+            .collect())
     }
 }
 
@@ -202,13 +268,21 @@ fn missing(reference: &str) -> String {
 }
 
 /// The commit of `revision`, fetched if need be, together with the ref `also`.
-fn obtain(repository: &Repository, remote: Option<&Remote>, revision: &Revision, also: Option<&str>, go_on: &dyn Fn() -> bool) -> Result<String> {
+fn obtain(
+    repository: &Repository,
+    remote: Option<&Remote>,
+    revision: &Revision,
+    also: Option<&str>,
+    go_on: &dyn Fn() -> bool,
+) -> Result<String> {
     let (reference, commit) = revision;
     let here = || repository.resolve(commit.as_ref().unwrap_or(reference));
     let Some(remote) = remote else {
         return here()?.with_context(|| missing(commit.as_ref().unwrap_or(reference)));
     };
-    if commit.is_some() && also.is_none() && !reference.starts_with("refs/tags/")
+    if commit.is_some()
+        && also.is_none()
+        && !reference.starts_with("refs/tags/")
         && let Some(commit) = here()?
     {
         return Ok(commit);
@@ -216,13 +290,23 @@ fn obtain(repository: &Repository, remote: Option<&Remote>, revision: &Revision,
     let wanted: Vec<&str> = also.into_iter().chain([reference.as_str()]).collect();
     let offered = repository.download(remote, &wanted, go_on)?;
     let found = match commit {
-        Some(commit) => repository.ensure_commit(remote, commit).and_then(|()| here())?,
-        None => offered.get(reference).map_or(Ok(None), |tip| repository.resolve(&tip.to_string()))?,
+        Some(commit) => repository
+            .ensure_commit(remote, commit)
+            .and_then(|()| here())?,
+        None => offered
+            .get(reference)
+            .map_or(Ok(None), |tip| repository.resolve(&tip.to_string()))?,
     };
     found.with_context(|| missing(reference))
 }
 
-fn obtain_untrusted(objects: &Objects, remote: &Remote, revision: &Revision, trusted: &str, go_on: &dyn Fn() -> bool) -> Result<String> {
+fn obtain_untrusted(
+    objects: &Objects,
+    remote: &Remote,
+    revision: &Revision,
+    trusted: &str,
+    go_on: &dyn Fn() -> bool,
+) -> Result<String> {
     let (reference, commit) = revision;
     objects.advertise(hash(trusted)?)?;
     let offered = transfer::download(&objects.git, remote, &[reference], go_on)?;
