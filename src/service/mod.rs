@@ -3,6 +3,7 @@
 mod actions;
 mod asker;
 mod intake;
+mod node;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 pub use actions::RunNow;
 pub use asker::{ActionError, ActionResult, Asker};
 pub use intake::{Received, Webhook};
+pub use node::Node;
 
 use crate::clock::Clock;
 use crate::github::{GitHub, Repo};
