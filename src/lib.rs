@@ -3,6 +3,7 @@
 //! `docs/architecture.md` says what each module is for and which others it may use.
 
 pub mod agent;
+pub mod authoring;
 pub mod cli;
 pub mod clock;
 pub mod config;

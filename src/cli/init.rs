@@ -1,10 +1,70 @@
 //! `loops init`.
 
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+
+use super::editing::{Local, ask, project};
+use super::templates::listing;
+use crate::authoring::{LoopsFile, Preview, Project, Snippet, Template, gallery, template};
+use crate::clock::Clock;
+
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// One of `loops templates`; without it you are offered a choice
+    template: Option<String>,
+    /// Give the loop this name instead of the template's
+    #[arg(long)]
+    name: Option<String>,
+}
 
 impl Args {
-    pub fn run(self) -> anyhow::Result<std::process::ExitCode> {
-        todo!()
+    pub fn run(self) -> Result<ExitCode> {
+        let local = Local::read()?;
+        self.add_loop(&local)?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn add_loop(&self, local: &Local) -> Result<LoopsFile> {
+        let project = project();
+        let chosen = match &self.template {
+            Some(name) => template(name)?,
+            None => choose(&project)?,
+        };
+        let name = self.name.as_deref().unwrap_or(chosen.name);
+        if local.file.find(name).is_ok() {
+            bail!("there is a loop named `{name}` already; name another template, or this loop with --name");
+        }
+        let added = local.file.add(&Snippet::parse(chosen.text)?.renamed(name)?)?;
+        let file = project.fill_in(added.clone(), name)?;
+        local.save(&file)?;
+
+        println!("{}", Preview::new(local.file.loops(), file.loops(), Clock::default().now()));
+        println!("Added `{name}` to {}.", local.path.display());
+        if file.text() != added.text() {
+            println!("Its commands are the usual ones for {}; see that they fit.", project.languages.join(" and "));
+        }
+        println!("Try it with `loops run {name}`. It starts once the file is on the default branch.");
+        Ok(file)
+    }
+}
+
+fn choose(project: &Project) -> Result<Template> {
+    let usual = if project.verify.is_empty() { "status-report" } else { "add-tests" };
+    if !std::io::stdin().is_terminal() {
+        eprintln!("No template was named, so this is `{usual}`; `loops templates` lists the others.");
+        return Ok(template(usual)?);
+    }
+    let all = gallery();
+    eprintln!("{}", listing(&all, |index| format!("{:>2}  ", index + 1)));
+    loop {
+        let answer = ask(&format!("Which one, by number or name? [{usual}]"))?.context("nothing was chosen")?;
+        let numbered = answer.parse::<usize>().ok().and_then(|number| all.get(number.checked_sub(1)?));
+        let named = if answer.is_empty() { usual } else { &answer };
+        match template(numbered.map_or(named, |found| found.name)) {
+            Ok(chosen) => return Ok(chosen),
+            Err(error) => eprintln!("{error}"),
+        }
     }
 }

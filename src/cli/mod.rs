@@ -5,6 +5,7 @@ mod backup;
 mod check;
 mod completions;
 mod doctor;
+mod editing;
 mod init;
 mod inside;
 mod new;

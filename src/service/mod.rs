@@ -2,6 +2,7 @@
 
 mod actions;
 mod asker;
+pub mod authoring;
 mod intake;
 mod node;
 

@@ -1,0 +1,54 @@
+//! What `loops init` and `loops new` share: this folder's file, and asking the person.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use crate::authoring::{LoopsFile, Project};
+use crate::config::{self, FILE_NAMES, Scope};
+
+pub struct Local {
+    pub path: PathBuf,
+    pub file: LoopsFile,
+}
+
+impl Local {
+    pub fn read() -> Result<Self> {
+        let (path, text) = match config::read_folder(Path::new("."))? {
+            Some(found) => (found.path, found.text),
+            None => (PathBuf::from(FILE_NAMES[0]), String::new()),
+        };
+        // Nothing here tells which repository this is, so `repos` has to be allowed.
+        let file = LoopsFile::new(text, Scope::Organisation).context("correct the file first")?;
+        Ok(Self { path: path.strip_prefix(".").unwrap_or(&path).to_owned(), file })
+    }
+
+    pub fn save(&self, new: &LoopsFile) -> Result<()> {
+        if Self::read()?.file.text() != self.file.text() {
+            bail!("{} has been changed meanwhile, and is left as it is; try again", self.path.display());
+        }
+        write_whole(&self.path, new.text()).with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+/// A full disk leaves the old file whole. A link stays a link, and the mode stays.
+pub fn write_whole(path: &Path, text: &str) -> std::io::Result<()> {
+    let Ok(path) = path.canonicalize() else { return std::fs::write(path, text) };
+    let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    new.write_all(text.as_bytes())?;
+    new.as_file().set_permissions(path.metadata()?.permissions())?;
+    new.persist(&path)?;
+    Ok(())
+}
+
+pub fn project() -> Project {
+    Project::detect(&|name| Some(String::from_utf8_lossy(&std::fs::read(name).ok()?).into_owned()))
+}
+
+/// One line of standard input; `None` at its end.
+pub fn ask(question: &str) -> Result<Option<String>> {
+    eprint!("{question} ");
+    let line = std::io::stdin().lines().next().transpose()?;
+    Ok(line.map(|line| line.trim().to_owned()))
+}
