@@ -19,7 +19,11 @@ impl<'a> Document<'a> {
     pub fn new(whole: &'a str) -> Result<Self, String> {
         let text = whole.trim_start_matches('\u{feff}');
         let bom = &whole[..whole.len() - text.len()];
-        Ok(Self { bom, text, root: outline(text)? })
+        Ok(Self {
+            bom,
+            text,
+            root: outline(text)?,
+        })
     }
 
     /// How far this text indents each level.
@@ -27,7 +31,8 @@ impl<'a> Document<'a> {
         let entries = self.root.map().into_iter().flat_map(|root| &root.items);
         let mut steps = entries.filter_map(|entry| {
             let inner = entry.value.map().filter(|map| !map.flow)?.items.first()?;
-            self.column(inner.key.start).checked_sub(self.column(entry.key.start))
+            self.column(inner.key.start)
+                .checked_sub(self.column(entry.key.start))
         });
         steps.find(|&step| step > 0).unwrap_or(2)
     }
@@ -96,7 +101,10 @@ impl<'a> Document<'a> {
             Some(last) if list.flow => self.insert(last.span.end, &format!(", {}", quoted(item))),
             Some(last) => {
                 let line = self.block(&list_item(item), self.column(list.start));
-                self.insert(self.line_end(last.span.end), &format!("{}{line}", self.line_break()))
+                self.insert(
+                    self.line_end(last.span.end),
+                    &format!("{}{line}", self.line_break()),
+                )
             }
         }
     }
@@ -121,7 +129,9 @@ impl<'a> Document<'a> {
     /// Turns an empty value, or an alias of a mapping, into a mapping that also holds `snippet`.
     pub fn unfold(&self, map: &Map, entry: &Entry, snippet: &Snippet) -> Result<String, String> {
         match &entry.value.shape {
-            Shape::Alias(alias) => self.set(map, entry, &format!("<<: {alias}\n{}", snippet.text())),
+            Shape::Alias(alias) => {
+                self.set(map, entry, &format!("<<: {alias}\n{}", snippet.text()))
+            }
             _ => self.set(map, entry, snippet.text()),
         }
     }
@@ -135,7 +145,10 @@ impl<'a> Document<'a> {
         let end = self.lines(entry).end;
         let comments = &self.text[entry.value.span.end..end];
         let block = self.block(body, self.column(entry.key.start) + self.step());
-        Ok(self.splice(entry.colon..end, &format!("{comments}{}{block}", self.line_break())))
+        Ok(self.splice(
+            entry.colon..end,
+            &format!("{comments}{}{block}", self.line_break()),
+        ))
     }
 
     pub fn remove(&self, map: &Map, entry: &Entry) -> String {
@@ -162,7 +175,9 @@ impl<'a> Document<'a> {
         }
         let mut rest = self.text[end..].trim_start();
         while rest.starts_with('#') {
-            rest = rest.split_once('\n').map_or("", |(_, rest)| rest.trim_start());
+            rest = rest
+                .split_once('\n')
+                .map_or("", |(_, rest)| rest.trim_start());
         }
         let Some(after) = rest.strip_prefix(',') else {
             return self.splice(start..end, "");
@@ -196,7 +211,13 @@ impl<'a> Document<'a> {
     }
 
     fn splice(&self, old: Range<usize>, new: &str) -> String {
-        [self.bom, &self.text[..old.start], new, &self.text[old.end..]].concat()
+        [
+            self.bom,
+            &self.text[..old.start],
+            new,
+            &self.text[old.end..],
+        ]
+        .concat()
     }
 }
 

@@ -18,16 +18,28 @@ const WHEN: &str = "When should it run? Give a schedule, such as \"every Monday 
 
 #[derive(Clone, Copy, Debug)]
 pub enum Task<'a> {
-    New { wish: &'a str },
-    Edit { name: &'a str, wish: &'a str },
+    New {
+        wish: &'a str,
+    },
+    Edit {
+        name: &'a str,
+        wish: &'a str,
+    },
     /// `evidence` tells of the failed run, and is untrusted.
-    Fix { name: &'a str, evidence: &'a str },
+    Fix {
+        name: &'a str,
+        evidence: &'a str,
+    },
 }
 
 #[derive(Clone, Debug)]
 pub enum Drafted {
     /// `file` has the new or changed loop. `remark` is what the model said beside it.
-    Change { file: LoopsFile, name: String, remark: String },
+    Change {
+        file: LoopsFile,
+        name: String,
+        remark: String,
+    },
     /// A question, or for `Fix` an explanation that calls for no edit.
     Words(String),
 }
@@ -80,7 +92,9 @@ where
     };
     let mut repairs = 0;
     loop {
-        let answer = ask(system.to_string(), request.to_string()).await.map_err(DraftError::Model)?;
+        let answer = ask(system.to_string(), request.to_string())
+            .await
+            .map_err(DraftError::Model)?;
         match apply(file, task, &answer) {
             Ok(drafted) => return Ok(drafted),
             Err(error) if repairs == REPAIRS => return Err(DraftError::StillInvalid(error)),
@@ -90,13 +104,19 @@ where
     }
 }
 
-fn request<'a>(file: &'a LoopsFile, task: Task<'a>, now: DateTime<Utc>) -> Result<Request<'a>, EditError> {
+fn request<'a>(
+    file: &'a LoopsFile,
+    task: Task<'a>,
+    now: DateTime<Utc>,
+) -> Result<Request<'a>, EditError> {
     if let Task::New { wish } | Task::Edit { wish, .. } = task {
         if wish.trim().is_empty() {
             return Err("say what the loop should do, and when".to_owned().into());
         }
         if wish.chars().count() > LONGEST_WISH {
-            return Err(format!("the description is over {LONGEST_WISH} characters; shorten it").into());
+            return Err(
+                format!("the description is over {LONGEST_WISH} characters; shorten it").into(),
+            );
         }
     }
     Ok(Request {
@@ -106,7 +126,9 @@ fn request<'a>(file: &'a LoopsFile, task: Task<'a>, now: DateTime<Utc>) -> Resul
         shared: file.shared_part()?,
         current: match task {
             Task::New { .. } => String::new(),
-            Task::Edit { name, .. } | Task::Fix { name, .. } => file.snippet(name)?.text().to_owned(),
+            Task::Edit { name, .. } | Task::Fix { name, .. } => {
+                file.snippet(name)?.text().to_owned()
+            }
         },
         mistake: None,
     })
@@ -122,7 +144,9 @@ fn apply(file: &LoopsFile, task: Task, answer: &str) -> Result<Drafted, EditErro
     let snippet = Snippet::parse(&yaml)?;
     let changed = match task {
         Task::New { .. } => file.add(&snippet)?,
-        Task::Edit { name, .. } | Task::Fix { name, .. } if name.eq_ignore_ascii_case(snippet.name()) => {
+        Task::Edit { name, .. } | Task::Fix { name, .. }
+            if name.eq_ignore_ascii_case(snippet.name()) =>
+        {
             file.revise(name, &snippet)?
         }
         Task::Edit { name, .. } | Task::Fix { name, .. } => {
@@ -134,7 +158,11 @@ fn apply(file: &LoopsFile, task: Task, answer: &str) -> Result<Drafted, EditErro
     if matches!(task, Task::New { .. }) && untriggered && !yaml.contains(ON_REQUEST) {
         return Ok(Drafted::Words(WHEN.to_owned()));
     }
-    Ok(Drafted::Change { name: drafted.name.clone(), file: changed, remark })
+    Ok(Drafted::Change {
+        name: drafted.name.clone(),
+        file: changed,
+        remark,
+    })
 }
 
 /// What comes before the answer's last YAML block, and that block. An answer may be bare YAML too.
@@ -143,8 +171,11 @@ fn split(answer: &str) -> Option<(String, String)> {
     let root = comrak::parse_document(&arena, answer, &comrak::Options::default());
     let blocks = root.children().filter_map(|node| {
         let node = node.data.borrow();
-        let NodeValue::CodeBlock(block) = &node.value else { return None };
-        let is_yaml = block.fenced && ["yaml", "yml", ""].contains(&block.info.to_lowercase().as_str());
+        let NodeValue::CodeBlock(block) = &node.value else {
+            return None;
+        };
+        let is_yaml =
+            block.fenced && ["yaml", "yml", ""].contains(&block.info.to_lowercase().as_str());
         is_yaml.then(|| (node.sourcepos.start.line - 1, block.literal.clone()))
     });
     if let Some((line, yaml)) = blocks.last() {

@@ -13,7 +13,10 @@ use crate::trigger::nearest;
 pub enum EditError {
     /// `text` is the file that the diagnostics point into.
     #[error("{}", diagnostics.render(FILE_NAMES[0], text, false))]
-    Invalid { diagnostics: Diagnostics, text: String },
+    Invalid {
+        diagnostics: Diagnostics,
+        text: String,
+    },
     #[error("{0}")]
     Refused(String),
 }
@@ -49,11 +52,16 @@ impl LoopsFile {
     }
 
     pub fn find(&self, name: &str) -> Result<&Loop, EditError> {
-        self.loops.iter().find(|found| found.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let near = nearest(name, self.loops.iter().map(|other| other.name.as_str()));
-            let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
-            format!("there is no loop named `{name}`{hint}").into()
-        })
+        self.loops
+            .iter()
+            .find(|found| found.name.eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
+                let near = nearest(name, self.loops.iter().map(|other| other.name.as_str()));
+                let hint = near
+                    .map(|near| format!("; did you mean `{near}`?"))
+                    .unwrap_or_default();
+                format!("there is no loop named `{name}`{hint}").into()
+            })
     }
 
     /// A loop as it is written.
@@ -65,7 +73,9 @@ impl LoopsFile {
     /// What is written beside `loops`: the timezone, the defaults, and anchors.
     pub fn shared_part(&self) -> Result<String, EditError> {
         let document = Document::new(&self.text)?;
-        let Some(root) = document.root.map() else { return Ok(String::new()) };
+        let Some(root) = document.root.map() else {
+            return Ok(String::new());
+        };
         let others = root.items.iter().filter(|entry| entry.name != "loops");
         let texts = others.map(|entry| Ok(Snippet::of(&document, root, entry)?.text().to_owned()));
         texts.collect()
@@ -107,9 +117,13 @@ impl LoopsFile {
         for key in &new {
             text = at_keys(&text, name, |document, keys| Some(document.put(keys, key)))?;
         }
-        for key in old.iter().filter(|key| new.iter().all(|kept| kept.name() != key.name())) {
+        for key in old
+            .iter()
+            .filter(|key| new.iter().all(|kept| kept.name() != key.name()))
+        {
             text = at_keys(&text, name, |document, keys| {
-                keys.get(key.name()).map(|entry| document.remove(keys, entry))
+                keys.get(key.name())
+                    .map(|entry| document.remove(keys, entry))
             })?;
         }
         self.checked(text, &[name])
@@ -117,11 +131,14 @@ impl LoopsFile {
 
     pub fn remove(&self, name: &str) -> Result<Self, EditError> {
         self.find(name)?;
-        let text = at_loop(&self.text, name, |document, loops, entry| Ok(document.remove(loops, entry)))?;
+        let text = at_loop(&self.text, name, |document, loops, entry| {
+            Ok(document.remove(loops, entry))
+        })?;
         self.checked(text, &[name]).map_err(|error| match error {
-            EditError::Invalid { .. } => {
-                format!("the rest of the file needs `{name}`, probably for an anchor; move that first").into()
-            }
+            EditError::Invalid { .. } => format!(
+                "the rest of the file needs `{name}`, probably for an anchor; move that first"
+            )
+            .into(),
             refused => refused,
         })
     }
@@ -138,14 +155,21 @@ impl LoopsFile {
     }
 
     /// Makes `items` the value of the loop's `key`. A list that is written there must hold their beginning.
-    pub(super) fn with_list(&self, name: &str, key: &str, items: &[String]) -> Result<Self, EditError> {
+    pub(super) fn with_list(
+        &self,
+        name: &str,
+        key: &str,
+        items: &[String],
+    ) -> Result<Self, EditError> {
         let text = at_loop(&self.text, name, |document, loops, entry| {
             let body: String = items.iter().map(|item| list_item(item)).collect();
             let list = Snippet::nested(key, &body, document.step())?;
             match &entry.value.shape {
                 Shape::Map(keys) => match (keys.get(key), items.last()) {
                     (Some(own), Some(last)) => match &own.value.shape {
-                        Shape::List(written) if written.items.len() + 1 == items.len() => Ok(document.push(written, last)),
+                        Shape::List(written) if written.items.len() + 1 == items.len() => {
+                            Ok(document.push(written, last))
+                        }
                         _ => document.set(keys, own, &body),
                     },
                     _ => Ok(document.append(keys, &list, false)),
@@ -158,8 +182,16 @@ impl LoopsFile {
 
     fn checked(&self, text: String, touched: &[&str]) -> Result<Self, EditError> {
         let new = Self::new(text, self.scope)?;
-        let is_other = |found: &&Loop| !touched.iter().any(|name| name.eq_ignore_ascii_case(&found.name));
-        let pairs = self.loops.iter().filter(is_other).zip_longest(new.loops.iter().filter(is_other));
+        let is_other = |found: &&Loop| {
+            !touched
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(&found.name))
+        };
+        let pairs = self
+            .loops
+            .iter()
+            .filter(is_other)
+            .zip_longest(new.loops.iter().filter(is_other));
         match pairs.into_iter().find(|pair| pair.clone().both().is_none_or(|(old, new)| old != new)) {
             None => Ok(new),
             Some(pair) => Err(format!(
@@ -173,7 +205,9 @@ impl LoopsFile {
 
 fn with_loop(document: &Document, snippet: &Snippet, may_space: bool) -> Result<String, String> {
     let all = || Snippet::nested("loops", snippet.text(), document.step());
-    let Some(root) = document.root.map() else { return Ok(document.start(&all()?)) };
+    let Some(root) = document.root.map() else {
+        return Ok(document.start(&all()?));
+    };
     let Some(entry) = root.get("loops") else {
         return Ok(document.append(root, &all()?, may_space));
     };
@@ -187,7 +221,11 @@ fn with_loop(document: &Document, snippet: &Snippet, may_space: bool) -> Result<
 }
 
 /// `change` gives `None` to leave the text alone.
-fn at_keys(text: &str, name: &str, change: impl FnOnce(&Document, &Map) -> Option<String>) -> Result<String, String> {
+fn at_keys(
+    text: &str,
+    name: &str,
+    change: impl FnOnce(&Document, &Map) -> Option<String>,
+) -> Result<String, String> {
     at_loop(text, name, |document, _, entry| {
         let changed = entry.value.map().and_then(|keys| change(document, keys));
         Ok(changed.unwrap_or_else(|| text.to_owned()))
@@ -200,9 +238,14 @@ fn at_loop<T>(
     then: impl FnOnce(&Document, &Map, &Entry) -> Result<T, String>,
 ) -> Result<T, String> {
     let document = Document::new(text)?;
-    let loops = document.root.map().and_then(|root| root.get("loops")?.value.map());
+    let loops = document
+        .root
+        .map()
+        .and_then(|root| root.get("loops")?.value.map());
     match loops.and_then(|loops| Some((loops, loops.get(name)?))) {
         Some((loops, entry)) => then(&document, loops, entry),
-        None => Err(format!("`{name}` comes into `loops` through an alias; edit the file by hand")),
+        None => Err(format!(
+            "`{name}` comes into `loops` through an alias; edit the file by hand"
+        )),
     }
 }

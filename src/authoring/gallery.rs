@@ -11,7 +11,14 @@ use crate::trigger::nearest;
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/loops");
 
 /// In the order in which they are shown.
-const CATEGORIES: [&str; 6] = ["triage", "planning", "engineering", "meetings", "reporting", "reminders"];
+const CATEGORIES: [&str; 6] = [
+    "triage",
+    "planning",
+    "engineering",
+    "meetings",
+    "reporting",
+    "reminders",
+];
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Template {
@@ -30,30 +37,45 @@ impl Template {
         Self {
             name,
             category: first.trim_start_matches("# category: "),
-            description: loops.into_iter().find_map(|only| only.description).unwrap_or_default(),
+            description: loops
+                .into_iter()
+                .find_map(|only| only.description)
+                .unwrap_or_default(),
             text,
         }
     }
 }
 
 fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
-    FILES.files().filter_map(|file| Some((file.path().file_stem()?.to_str()?, file.contents_utf8()?)))
+    FILES
+        .files()
+        .filter_map(|file| Some((file.path().file_stem()?.to_str()?, file.contents_utf8()?)))
 }
 
 /// Every template, by category and name.
 pub fn gallery() -> Vec<Template> {
     files()
         .map(|(name, text)| Template::read(name, text))
-        .sorted_by_key(|found| (CATEGORIES.iter().position(|known| *known == found.category), found.name))
+        .sorted_by_key(|found| {
+            (
+                CATEGORIES.iter().position(|known| *known == found.category),
+                found.name,
+            )
+        })
         .collect()
 }
 
 pub fn template(name: &str) -> Result<Template, EditError> {
     let name = name.trim();
     let found = files().find(|(known, _)| known.eq_ignore_ascii_case(name));
-    found.map(|(name, text)| Template::read(name, text)).ok_or_else(|| {
-        let near = nearest(name, files().map(|(known, _)| known));
-        let hint = near.map(|near| format!("did you mean `{near}`? ")).unwrap_or_default();
-        format!("there is no template named `{name}`; {hint}`loops templates` lists them").into()
-    })
+    found
+        .map(|(name, text)| Template::read(name, text))
+        .ok_or_else(|| {
+            let near = nearest(name, files().map(|(known, _)| known));
+            let hint = near
+                .map(|near| format!("did you mean `{near}`? "))
+                .unwrap_or_default();
+            format!("there is no template named `{name}`; {hint}`loops templates` lists them")
+                .into()
+        })
 }

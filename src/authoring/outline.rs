@@ -71,9 +71,12 @@ impl Node {
     pub fn means(&self, other: &Self) -> bool {
         match (&self.shape, &other.shape) {
             (Shape::Omitted, Shape::Omitted) => true,
-            (Shape::Scalar(a, _), Shape::Scalar(b, _)) | (Shape::Alias(a), Shape::Alias(b)) => a == b,
+            (Shape::Scalar(a, _), Shape::Scalar(b, _)) | (Shape::Alias(a), Shape::Alias(b)) => {
+                a == b
+            }
             (Shape::List(a), Shape::List(b)) => {
-                a.items.len() == b.items.len() && a.items.iter().zip(&b.items).all(|(a, b)| a.means(b))
+                a.items.len() == b.items.len()
+                    && a.items.iter().zip(&b.items).all(|(a, b)| a.means(b))
             }
             (Shape::Map(a), Shape::Map(b)) => {
                 let same = |(a, b): (&Entry, &Entry)| a.name == b.name && a.value.means(&b.value);
@@ -101,9 +104,17 @@ pub fn outline(text: &str) -> Result<Node, String> {
     let mut options = Options::default();
     options.emit_unresolved_aliases = true;
     let events = Parser::new_from_str_with_options(text, options);
-    let events: Vec<_> = events.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
-    let mut reader = Reader { text, events: events.into_iter() };
-    Ok(reader.node(0)?.unwrap_or(Node { span: 0..0, shape: Shape::Omitted }))
+    let events: Vec<_> = events
+        .collect::<Result<_, _>>()
+        .map_err(|error| error.to_string())?;
+    let mut reader = Reader {
+        text,
+        events: events.into_iter(),
+    };
+    Ok(reader.node(0)?.unwrap_or(Node {
+        span: 0..0,
+        shape: Shape::Omitted,
+    }))
 }
 
 struct Reader<'a> {
@@ -119,9 +130,11 @@ impl Reader<'_> {
         }
         while !matches!(
             self.events.as_slice().first(),
-            Some((Event::MappingEnd | Event::SequenceEnd, _))
+            Some((Event::MappingEnd { .. } | Event::SequenceEnd { .. }, _))
         ) {
-            let Some((event, span)) = self.events.next() else { break };
+            let Some((event, span)) = self.events.next() else {
+                break;
+            };
             let mut span = span.byte_range().unwrap_or_default();
             let start = span.start;
             let shape = match event {
@@ -172,14 +185,22 @@ impl Reader<'_> {
             if matches!(value.shape, Shape::Omitted) {
                 value.span = colon..colon;
             }
-            entries.push(Entry { name, key: key.span, colon, value });
+            entries.push(Entry {
+                name,
+                key: key.span,
+                colon,
+                value,
+            });
         }
         Ok(entries)
     }
 
     /// The end of a collection: its bracket if it has one, else the end of its last item.
     fn close(&mut self, flow: bool, last: usize) -> usize {
-        let closing = self.events.next().and_then(|(_, span)| span.start.byte_offset());
+        let closing = self
+            .events
+            .next()
+            .and_then(|(_, span)| span.start.byte_offset());
         closing
             .filter(|&at| flow && self.text[at..].starts_with([']', '}']))
             .map_or(last, |at| at + 1)
@@ -188,7 +209,11 @@ impl Reader<'_> {
     /// The parser's span runs on to the next token. Blank lines count only if they are in the value.
     fn end_of_block_scalar(&self, end: usize, value: &str) -> usize {
         let before = &self.text[..end];
-        if value.lines().next_back().is_some_and(|line| line.trim().is_empty()) {
+        if value
+            .lines()
+            .next_back()
+            .is_some_and(|line| line.trim().is_empty())
+        {
             let before = before.trim_end_matches(' ');
             let before = before.strip_suffix('\n').unwrap_or(before);
             return before.trim_end_matches('\r').len();

@@ -50,20 +50,33 @@ impl Preview {
             let before = old.get(&after.name.to_lowercase()).copied();
             (before != Some(after)).then(|| LoopPreview::new(before, after, now))
         });
-        let removed = before.iter().filter(|it| !new.contains_key(&it.name.to_lowercase()));
-        Self { loops: present.chain(removed.map(|it| LoopPreview::bare(it, Change::Removes))).collect() }
+        let removed = before
+            .iter()
+            .filter(|it| !new.contains_key(&it.name.to_lowercase()));
+        Self {
+            loops: present
+                .chain(removed.map(|it| LoopPreview::bare(it, Change::Removes)))
+                .collect(),
+        }
     }
 
     /// One line of plain text.
     pub fn title(&self) -> String {
-        let groups = [Change::Adds, Change::Changes, Change::Removes].into_iter().filter_map(|change| {
-            let verb = change.to_string().to_lowercase();
-            match &self.loops.iter().filter(|it| it.change == change).collect_vec()[..] {
-                [] => None,
-                [only] => Some(format!("{verb} {}", only.name)),
-                several => Some(format!("{verb} {} loops", several.len())),
-            }
-        });
+        let groups = [Change::Adds, Change::Changes, Change::Removes]
+            .into_iter()
+            .filter_map(|change| {
+                let verb = change.to_string().to_lowercase();
+                match &self
+                    .loops
+                    .iter()
+                    .filter(|it| it.change == change)
+                    .collect_vec()[..]
+                {
+                    [] => None,
+                    [only] => Some(format!("{verb} {}", only.name)),
+                    several => Some(format!("{verb} {} loops", several.len())),
+                }
+            });
         match groups.collect_vec().join(", ") {
             nothing if nothing.is_empty() => "No loop changes".to_owned(),
             changes => changes[..1].to_uppercase() + &changes[1..],
@@ -85,10 +98,22 @@ impl LoopPreview {
     }
 
     fn new(before: Option<&Loop>, after: &Loop, now: DateTime<Utc>) -> Self {
-        let mut preview = Self::bare(after, if before.is_some() { Change::Changes } else { Change::Adds });
-        preview.differences = before.map(|before| differences(before, after)).unwrap_or_default();
+        let mut preview = Self::bare(
+            after,
+            if before.is_some() {
+                Change::Changes
+            } else {
+                Change::Adds
+            },
+        );
+        preview.differences = before
+            .map(|before| differences(before, after))
+            .unwrap_or_default();
         // A loop that was switched off could do nothing, so switching it on shows all that it may do.
-        preview.new_rights = new_rights(before.filter(|before| before.enabled || !after.enabled), after);
+        preview.new_rights = new_rights(
+            before.filter(|before| before.enabled || !after.enabled),
+            after,
+        );
         if !after.enabled {
             preview.when = "Never: it has `enabled: false`".to_owned();
             preview.spend = "Nothing while it is switched off".to_owned();
@@ -97,19 +122,37 @@ impl LoopPreview {
         preview.when = after.trigger_in_words();
         preview.spend = monthly_ceiling(after, now);
         if let Ok(timetable) = after.timetable() {
-            let most = after.max_runs.map_or(NEXT_RUNS, |runs| NEXT_RUNS.min(runs as usize));
-            let times = timetable.times_after(now).take(most).map(|time| time.with_timezone(&after.timezone));
-            preview.next_runs = times.map(|time| format!("{} ({})", time.format("%a %-d %b %Y, %H:%M"), after.timezone)).collect();
+            let most = after
+                .max_runs
+                .map_or(NEXT_RUNS, |runs| NEXT_RUNS.min(runs as usize));
+            let times = timetable
+                .times_after(now)
+                .take(most)
+                .map(|time| time.with_timezone(&after.timezone));
+            preview.next_runs = times
+                .map(|time| {
+                    format!(
+                        "{} ({})",
+                        time.format("%a %-d %b %Y, %H:%M"),
+                        after.timezone
+                    )
+                })
+                .collect();
         }
         if preview.next_runs.is_empty() && !after.schedule.is_empty() {
-            preview.next_runs.push("None: its schedule has no time left".to_owned());
+            preview
+                .next_runs
+                .push("None: its schedule has no time left".to_owned());
         }
         preview
     }
 }
 
 fn by_name(loops: &[Loop]) -> HashMap<String, &Loop> {
-    loops.iter().map(|it| (it.name.to_lowercase(), it)).collect()
+    loops
+        .iter()
+        .map(|it| (it.name.to_lowercase(), it))
+        .collect()
 }
 
 fn differences(before: &Loop, after: &Loop) -> Vec<String> {
@@ -125,7 +168,11 @@ fn compare(path: &str, old: &Value, new: &Value, lines: &mut Vec<String>) {
         _ if old == new => {}
         (Value::Object(old_keys), Value::Object(new_keys)) => {
             for name in new_keys.keys().chain(old_keys.keys()).unique() {
-                let inner = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
+                let inner = if path.is_empty() {
+                    name.clone()
+                } else {
+                    format!("{path}.{name}")
+                };
                 compare(&inner, &old[name], &new[name], lines);
             }
         }
@@ -134,14 +181,21 @@ fn compare(path: &str, old: &Value, new: &Value, lines: &mut Vec<String>) {
             for (verb, from, other) in [("gains", new, old), ("loses", old, new)] {
                 let other: HashSet<_> = other.iter().collect();
                 let items = from.iter().filter(|item| !other.contains(item));
-                lines.extend(items.map(|item| format!("{key} {verb} {}", shown(item).unwrap_or("a long entry".to_owned()))));
+                lines.extend(items.map(|item| {
+                    format!(
+                        "{key} {verb} {}",
+                        shown(item).unwrap_or("a long entry".to_owned())
+                    )
+                }));
             }
             if lines.len() == count {
                 lines.push(format!("{key} is rearranged"));
             }
         }
         (_, Value::Null) => lines.push(format!("{key} is removed")),
-        (Value::Null, _) => lines.push(shown(new).map_or(format!("{key} is added"), |new| format!("{key} is set to {new}"))),
+        (Value::Null, _) => lines.push(shown(new).map_or(format!("{key} is added"), |new| {
+            format!("{key} is set to {new}")
+        })),
         _ => lines.push(match (shown(old), shown(new)) {
             (Some(old), Some(new)) => format!("{key} goes from {old} to {new}"),
             _ => format!("{key} is rewritten"),
@@ -161,9 +215,17 @@ fn shown(value: &Value) -> Option<String> {
 /// `text` as a Markdown code span on one line, whatever it holds.
 pub(super) fn code(text: &str) -> String {
     let text = text.replace(char::is_control, " ");
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let longest_run = text
+        .split(|c| c != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or_default();
     let fence = "`".repeat(longest_run + 1);
-    let space = if longest_run > 0 || text.is_empty() { " " } else { "" };
+    let space = if longest_run > 0 || text.is_empty() {
+        " "
+    } else {
+        ""
+    };
     format!("{fence}{space}{text}{space}{fence}")
 }
 

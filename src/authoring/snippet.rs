@@ -22,7 +22,8 @@ impl Snippet {
         if text.len() > MAX_BYTES {
             return Err(format!("the loop is larger than {} KiB", MAX_BYTES / 1024).into());
         }
-        let document = Document::new(text).map_err(|why| format!("this is not valid YAML: {why}"))?;
+        let document =
+            Document::new(text).map_err(|why| format!("this is not valid YAML: {why}"))?;
         let wanted = "write exactly one loop: its name and a colon, then its keys, indented";
         let (root, entry) = only_entry(&document.root).ok_or(wanted.to_owned())?;
         if entry.name == "loops" {
@@ -31,7 +32,10 @@ impl Snippet {
         }
         let snippet = Self::of(&document, root, entry)?;
         let above = document.text[..entry.key.start].lines().map(str::trim);
-        let comments: String = above.filter(|line| line.starts_with('#')).flat_map(|line| [line, "\n"]).collect();
+        let comments: String = above
+            .filter(|line| line.starts_with('#'))
+            .flat_map(|line| [line, "\n"])
+            .collect();
         Ok(Self::new(comments + &snippet.text)?)
     }
 
@@ -52,14 +56,16 @@ impl Snippet {
     /// The same loop with one key set, or without it if `value` is null.
     pub fn with(&self, key: &str, value: &Value) -> Result<Self, EditError> {
         let document = Document::new(&self.text)?;
-        let written = serde_saphyr::to_string(&json!({ key: value })).map_err(|error| error.to_string())?;
+        let written =
+            serde_saphyr::to_string(&json!({ key: value })).map_err(|error| error.to_string())?;
         let new = Self::new(written)?.stepped(document.step());
         let text = match self.value().map().map(|keys| (keys, keys.get(key))) {
             Some((keys, Some(old))) if value.is_null() => document.remove(keys, old),
             _ if value.is_null() => return Ok(self.clone()),
             Some((keys, _)) => document.put(keys, &new),
             None => {
-                let (root, entry) = only_entry(&document.root).ok_or("expected one loop".to_owned())?;
+                let (root, entry) =
+                    only_entry(&document.root).ok_or("expected one loop".to_owned())?;
                 document.unfold(root, entry, &new)?
             }
         };
@@ -73,7 +79,10 @@ impl Snippet {
     pub(super) fn new(text: String) -> Result<Self, String> {
         let root = outline(&text)?;
         let (_, entry) = only_entry(&root).ok_or("expected one key with its value")?;
-        Ok(Self { entry: entry.clone(), text })
+        Ok(Self {
+            entry: entry.clone(),
+            text,
+        })
     }
 
     pub(super) fn of(document: &Document, map: &Map, entry: &Entry) -> Result<Self, String> {
@@ -96,13 +105,21 @@ impl Snippet {
     /// A loop's own keys. None if its value is not a mapping.
     pub(super) fn keys(&self) -> Result<Vec<Self>, String> {
         let document = Document::new(&self.text)?;
-        let Some(map) = self.value().map() else { return Ok(Vec::new()) };
-        map.items.iter().map(|entry| Self::of(&document, map, entry)).collect()
+        let Some(map) = self.value().map() else {
+            return Ok(Vec::new());
+        };
+        map.items
+            .iter()
+            .map(|entry| Self::of(&document, map, entry))
+            .collect()
     }
 
     /// The same, indenting each level by `step`, where that can be done without changing its meaning.
     pub(super) fn stepped(&self, step: usize) -> Self {
-        self.restep(step).ok().filter(|new| new.value().means(self.value())).unwrap_or_else(|| self.clone())
+        self.restep(step)
+            .ok()
+            .filter(|new| new.value().means(self.value()))
+            .unwrap_or_else(|| self.clone())
     }
 
     fn restep(&self, step: usize) -> Result<Self, String> {
@@ -139,7 +156,11 @@ fn only_entry(node: &Node) -> Option<(&Map, &Entry)> {
 }
 
 fn entry_in_flow(entry: &Entry) -> String {
-    format!("{}: {}", word_in_flow(&entry.name), node_in_flow(&entry.value))
+    format!(
+        "{}: {}",
+        word_in_flow(&entry.name),
+        node_in_flow(&entry.value)
+    )
 }
 
 fn node_in_flow(node: &Node) -> String {
@@ -155,8 +176,15 @@ fn node_in_flow(node: &Node) -> String {
 
 /// Numbers, `true`, `~` and `<<` would change their meaning in quotes.
 fn word_in_flow(text: &str) -> String {
-    let bare = text != "-" && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-~<".contains(c));
-    if bare && !text.is_empty() { text.to_owned() } else { quoted(text) }
+    let bare = text != "-"
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-~<".contains(c));
+    if bare && !text.is_empty() {
+        text.to_owned()
+    } else {
+        quoted(text)
+    }
 }
 
 /// A JSON string is a YAML one, but for a few characters that YAML wants escaped too.
@@ -176,8 +204,14 @@ pub(super) fn list_item(text: &str) -> String {
     let plain = text.starts_with(|c: char| c.is_alphabetic())
         && text.trim_end() == text
         && text.contains(' ')
-        && text.chars().all(|c| c.is_alphanumeric() || " .,;'`/()_-".contains(c));
-    if plain { format!("- {text}\n") } else { format!("- {}\n", quoted(text)) }
+        && text
+            .chars()
+            .all(|c| c.is_alphanumeric() || " .,;'`/()_-".contains(c));
+    if plain {
+        format!("- {text}\n")
+    } else {
+        format!("- {}\n", quoted(text))
+    }
 }
 
 pub(super) fn indent_of(line: &str) -> usize {
@@ -185,6 +219,12 @@ pub(super) fn indent_of(line: &str) -> usize {
 }
 
 pub(super) fn indented(lines: &str, by: usize) -> Vec<String> {
-    let indent = |line: &str| if line.is_empty() { String::new() } else { format!("{:by$}{line}", "") };
+    let indent = |line: &str| {
+        if line.is_empty() {
+            String::new()
+        } else {
+            format!("{:by$}{line}", "")
+        }
+    };
     lines.lines().map(indent).collect()
 }

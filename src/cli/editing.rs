@@ -21,23 +21,33 @@ impl Local {
         };
         // Nothing here tells which repository this is, so `repos` has to be allowed.
         let file = LoopsFile::new(text, Scope::Organisation).context("correct the file first")?;
-        Ok(Self { path: path.strip_prefix(".").unwrap_or(&path).to_owned(), file })
+        Ok(Self {
+            path: path.strip_prefix(".").unwrap_or(&path).to_owned(),
+            file,
+        })
     }
 
     pub fn save(&self, new: &LoopsFile) -> Result<()> {
         if Self::read()?.file.text() != self.file.text() {
-            bail!("{} has been changed meanwhile, and is left as it is; try again", self.path.display());
+            bail!(
+                "{} has been changed meanwhile, and is left as it is; try again",
+                self.path.display()
+            );
         }
-        write_whole(&self.path, new.text()).with_context(|| format!("cannot write {}", self.path.display()))
+        write_whole(&self.path, new.text())
+            .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }
 
 /// A full disk leaves the old file whole. A link stays a link, and the mode stays.
 pub fn write_whole(path: &Path, text: &str) -> std::io::Result<()> {
-    let Ok(path) = path.canonicalize() else { return std::fs::write(path, text) };
+    let Ok(path) = path.canonicalize() else {
+        return std::fs::write(path, text);
+    };
     let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
     new.write_all(text.as_bytes())?;
-    new.as_file().set_permissions(path.metadata()?.permissions())?;
+    new.as_file()
+        .set_permissions(path.metadata()?.permissions())?;
     new.persist(&path)?;
     Ok(())
 }

@@ -34,33 +34,55 @@ impl Args {
         };
         let name = self.name.as_deref().unwrap_or(chosen.name);
         if local.file.find(name).is_ok() {
-            bail!("there is a loop named `{name}` already; name another template, or this loop with --name");
+            bail!(
+                "there is a loop named `{name}` already; name another template, or this loop with --name"
+            );
         }
-        let added = local.file.add(&Snippet::parse(chosen.text)?.renamed(name)?)?;
+        let added = local
+            .file
+            .add(&Snippet::parse(chosen.text)?.renamed(name)?)?;
         let file = project.fill_in(added.clone(), name)?;
         local.save(&file)?;
 
-        println!("{}", Preview::new(local.file.loops(), file.loops(), Clock::default().now()));
+        println!(
+            "{}",
+            Preview::new(local.file.loops(), file.loops(), Clock::default().now())
+        );
         println!("Added `{name}` to {}.", local.path.display());
         if file.text() != added.text() {
-            println!("Its commands are the usual ones for {}; see that they fit.", project.languages.join(" and "));
+            println!(
+                "Its commands are the usual ones for {}; see that they fit.",
+                project.languages.join(" and ")
+            );
         }
-        println!("Try it with `loops run {name}`. It starts once the file is on the default branch.");
+        println!(
+            "Try it with `loops run {name}`. It starts once the file is on the default branch."
+        );
         Ok(file)
     }
 }
 
 fn choose(project: &Project) -> Result<Template> {
-    let usual = if project.verify.is_empty() { "status-report" } else { "add-tests" };
+    let usual = if project.verify.is_empty() {
+        "status-report"
+    } else {
+        "add-tests"
+    };
     if !std::io::stdin().is_terminal() {
-        eprintln!("No template was named, so this is `{usual}`; `loops templates` lists the others.");
+        eprintln!(
+            "No template was named, so this is `{usual}`; `loops templates` lists the others."
+        );
         return Ok(template(usual)?);
     }
     let all = gallery();
     eprintln!("{}", listing(&all, |index| format!("{:>2}  ", index + 1)));
     loop {
-        let answer = ask(&format!("Which one, by number or name? [{usual}]"))?.context("nothing was chosen")?;
-        let numbered = answer.parse::<usize>().ok().and_then(|number| all.get(number.checked_sub(1)?));
+        let answer = ask(&format!("Which one, by number or name? [{usual}]"))?
+            .context("nothing was chosen")?;
+        let numbered = answer
+            .parse::<usize>()
+            .ok()
+            .and_then(|number| all.get(number.checked_sub(1)?));
         let named = if answer.is_empty() { usual } else { &answer };
         match template(numbered.map_or(named, |found| found.name)) {
             Ok(chosen) => return Ok(chosen),

@@ -29,7 +29,10 @@ impl Args {
         let (file, name) = block_on(converse(&local.file, self.text.join(" ")))?;
         let file = project().fill_in(file, &name)?;
         println!("{}", file.snippet(&name)?.text());
-        println!("{}", Preview::new(local.file.loops(), file.loops(), Clock::default().now()));
+        println!(
+            "{}",
+            Preview::new(local.file.loops(), file.loops(), Clock::default().now())
+        );
 
         let path = local.path.display();
         if !self.yes {
@@ -47,21 +50,35 @@ impl Args {
 
 /// Puts the model's questions to the person, if there is one, until it has drafted the loop.
 async fn converse(file: &LoopsFile, mut wish: String) -> Result<(LoopsFile, String)> {
-    let budget = RunBudget { amount: DRAFT_BUDGET, name: format!("the drafting budget of {DRAFT_BUDGET}") };
+    let budget = RunBudget {
+        amount: DRAFT_BUDGET,
+        name: format!("the drafting budget of {DRAFT_BUDGET}"),
+    };
     let model = &Model::usual(&Settings::load()?, budget, None)?;
     loop {
         eprintln!("Drafting...");
-        let put = |system: String, request: String| async move { model.ask(&system, &request).await };
-        let question = match draft(file, Task::New { wish: &wish }, Clock::default().now(), put).await? {
-            Drafted::Words(question) => question,
-            Drafted::Change { file, name, remark } => {
-                eprintln!("{}\n", format!("{remark}\nThe draft cost {}.", model.spend().spent).trim());
-                return Ok((file, name));
-            }
+        let put =
+            |system: String, request: String| async move { model.ask(&system, &request).await };
+        let question =
+            match draft(file, Task::New { wish: &wish }, Clock::default().now(), put).await? {
+                Drafted::Words(question) => question,
+                Drafted::Change { file, name, remark } => {
+                    eprintln!(
+                        "{}\n",
+                        format!("{remark}\nThe draft cost {}.", model.spend().spent).trim()
+                    );
+                    return Ok((file, name));
+                }
+            };
+        let answer = if std::io::stdin().is_terminal() {
+            ask(&format!("{question}\n>"))?
+        } else {
+            None
         };
-        let answer = if std::io::stdin().is_terminal() { ask(&format!("{question}\n>"))? } else { None };
         let Some(answer) = answer.filter(|answer| !answer.is_empty()) else {
-            bail!("nothing was changed; describe the loop again, with the answer to this:\n{question}");
+            bail!(
+                "nothing was changed; describe the loop again, with the answer to this:\n{question}"
+            );
         };
         wish += &format!("\n\nYou asked: {question}\nThe answer: {answer}");
     }

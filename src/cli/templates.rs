@@ -33,13 +33,23 @@ impl Args {
 
 /// The templates under their categories. `label` goes before the one at each index.
 pub(super) fn listing(templates: &[Template], label: impl Fn(usize) -> String) -> String {
-    let width = templates.iter().map(|it| it.name.len()).max().unwrap_or_default();
+    let width = templates
+        .iter()
+        .map(|it| it.name.len())
+        .max()
+        .unwrap_or_default();
     let mut text = String::new();
     for (index, it) in templates.iter().enumerate() {
         if index == 0 || templates[index - 1].category != it.category {
             let _ = writeln!(text, "\n{}", it.category);
         }
-        let _ = writeln!(text, "  {}{:width$}  {}", label(index), it.name, it.description);
+        let _ = writeln!(
+            text,
+            "  {}{:width$}  {}",
+            label(index),
+            it.name,
+            it.description
+        );
     }
     text.trim_start().to_owned()
 }

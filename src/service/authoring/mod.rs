@@ -1,6 +1,5 @@
 //! Writing loops by talking. Each change becomes a pull request on the file, and merging it confirms it.
 
-
 use crate::authoring::Preview;
 use crate::config::Loop;
 use crate::run::RunId;
@@ -31,11 +30,59 @@ pub struct Answer {
 #[allow(unused_variables)]
 impl Service {
     /// Carries out a slash command, and gives the Markdown to answer with. A retry has the same `key`.
-    pub async fn author(&self, asker: &Asker, repository: &Repository, request: Request, key: &str) -> ActionResult<String> { todo!() }
-    pub async fn propose(&self, asker: &Asker, repository: &Repository, request: Request, key: &str) -> ActionResult<Answer> { todo!() }
-    pub async fn suggest(&self, asker: &Asker, repository: &Repository, request: Request) -> ActionResult<Answer> { todo!() }
-    pub async fn loop_yaml(&self, repository: &Repository, name: &str) -> ActionResult<String> { todo!() }
-    pub async fn preview_yaml(&self, repository: &Repository, replacing: Option<&str>, yaml: &str) -> ActionResult<(Loop, Preview)> { todo!() }
-    pub async fn propose_yaml(&self, asker: &Asker, repository: &Repository, replacing: Option<&str>, yaml: &str, key: &str) -> ActionResult<String> { todo!() }
-    pub async fn preview_pull_request(&self, repository: &Repository, number: u64, head_sha: &str) -> anyhow::Result<()> { todo!() }
+    pub async fn author(
+        &self,
+        asker: &Asker,
+        repository: &Repository,
+        request: Request,
+        key: &str,
+    ) -> ActionResult<String> {
+        todo!()
+    }
+    pub async fn propose(
+        &self,
+        asker: &Asker,
+        repository: &Repository,
+        request: Request,
+        key: &str,
+    ) -> ActionResult<Answer> {
+        todo!()
+    }
+    pub async fn suggest(
+        &self,
+        asker: &Asker,
+        repository: &Repository,
+        request: Request,
+    ) -> ActionResult<Answer> {
+        todo!()
+    }
+    pub async fn loop_yaml(&self, repository: &Repository, name: &str) -> ActionResult<String> {
+        todo!()
+    }
+    pub async fn preview_yaml(
+        &self,
+        repository: &Repository,
+        replacing: Option<&str>,
+        yaml: &str,
+    ) -> ActionResult<(Loop, Preview)> {
+        todo!()
+    }
+    pub async fn propose_yaml(
+        &self,
+        asker: &Asker,
+        repository: &Repository,
+        replacing: Option<&str>,
+        yaml: &str,
+        key: &str,
+    ) -> ActionResult<String> {
+        todo!()
+    }
+    pub async fn preview_pull_request(
+        &self,
+        repository: &Repository,
+        number: u64,
+        head_sha: &str,
+    ) -> anyhow::Result<()> {
+        todo!()
+    }
 }
