@@ -1,198 +1,172 @@
 //! A run's only door: the model proxy and its meter, the tools, and the network.
 
-use std::path::Path;
+mod door;
+mod egress;
+mod mcp_servers;
+mod model;
+mod status;
+mod tools;
+
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use serde_json::Value;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
-use crate::config::{AgentKind, Effort, Loop, Selection};
-use crate::run::{Failure, Host, Job, McpTool, Output, RunBudget, Spend};
-use crate::settings::{Protocol, Provider, Settings};
+pub use self::door::{Door, Socket};
+pub use self::egress::{Reach, is_public};
+pub use self::mcp_servers::McpServers;
+pub use self::model::{Ledger, Model, ModelChoice, test_key};
+pub use self::tools::{Ending, Finish, Proposed, ProposedCommit, ProposedPullRequest};
 
-/// The kinds of sandbox, each with its own rights.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Door {
-    /// The public internet.
-    Setup,
-    /// The model where there is a prompt, the tools, and the loop's `network`.
-    Work,
-    /// The loop's `network`: for `precheck`, `verify`, and `setup` before `verify`.
-    Check,
+use self::door::Routes;
+use self::egress::Egress;
+use self::status::Status;
+use self::tools::Tools;
+use crate::config::Selection;
+use crate::run::{Cause, Failure, Host, Job, Mask, Spend};
+use crate::settings::Settings;
+
+pub struct Gateway {
+    status: Arc<Status>,
+    model: Option<Arc<Model>>,
+    /// A loop with `requirements` and no `prompt` has a model for its judge alone.
+    agent_has_model: bool,
+    tools: Arc<Tools>,
+    network: Selection,
+    private_hosts: Vec<String>,
+    closing: CancellationToken,
 }
-
-/// A unix socket, alone in its folder. Dropping it ends its connections.
-pub struct Socket;
-
-impl Socket {
-    pub fn path(&self) -> &Path {
-        todo!()
-    }
-}
-
-/// What the agent has asked for so far.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Proposed {
-    pub pull_requests: Vec<ProposedPullRequest>,
-    pub commit: Option<ProposedCommit>,
-    pub outputs: Vec<Output>,
-    pub finish: Option<Finish>,
-    pub memory: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct ProposedPullRequest {
-    /// Safe in a branch name.
-    pub key: String,
-    pub title: String,
-    pub body: String,
-    /// Files, folders or globs. None: every change that no other proposal names.
-    pub paths: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct ProposedCommit {
-    pub message: String,
-    pub paths: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Finish {
-    pub outcome: Ending,
-    pub report: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Done,
-    NothingToDo,
-    Failed,
-}
-
-pub struct Gateway;
 
 impl Gateway {
     /// Fails, before anything is spent, if the model or a named MCP server cannot be had.
     pub async fn start(
-        _job: &Job,
-        _settings: &Settings,
-        _host: Arc<dyn Host>,
+        job: &Job,
+        settings: &Settings,
+        host: Arc<dyn Host>,
     ) -> Result<Self, Failure> {
-        todo!()
+        let definition = &job.definition;
+        let mask = Mask::new(settings.known_secrets());
+        let status = Arc::new(Status::new(mask, Some(host.clone())));
+        let model = definition.uses_model().then(|| {
+            let ledger: Arc<dyn Ledger> = Arc::new(host.clone());
+            Model::new(
+                definition,
+                settings,
+                job.budget.clone(),
+                Some(ledger),
+                status.clone(),
+            )
+        });
+        let model = model.transpose()?.map(Arc::new);
+        if let Some(model) = model.clone() {
+            tokio::spawn(async move { model.warm_up().await });
+        }
+        let network = if job.occasion.restricted {
+            Selection::None
+        } else {
+            definition.network.clone()
+        };
+        Ok(Self {
+            tools: Arc::new(Tools::start(job, host, status.clone()).await?),
+            status,
+            model,
+            agent_has_model: definition.prompt.is_some(),
+            network,
+            private_hosts: settings.sandbox.private_hosts.clone(),
+            closing: CancellationToken::new(),
+        })
     }
-    pub fn open(&self, _door: Door) -> Result<Socket, Failure> {
-        todo!()
+
+    pub fn open(&self, door: Door) -> Result<Socket, Failure> {
+        let closing = self.closing.child_token();
+        let reach = Reach {
+            hosts: match door {
+                Door::Setup => Selection::All,
+                Door::Work | Door::Check => self.network.clone(),
+            },
+            private_hosts: self.private_hosts.clone(),
+        };
+        let for_agent = door == Door::Work;
+        let routes = Routes {
+            model: self
+                .model
+                .clone()
+                .filter(|_| for_agent && self.agent_has_model),
+            tools: for_agent.then(|| tools::service(self.tools.clone(), closing.clone())),
+            egress: Egress::new(reach, self.status.clone(), closing.clone()),
+        };
+        Socket::open(routes, closing).map_err(|error| {
+            Cause::Machine.because(format!(
+                "The gateway's socket cannot be made: {error}. Check that the folder for temporary files is writable."
+            ))
+        })
     }
+
     /// `None` if the run uses no model.
     pub fn model(&self) -> Option<&ModelChoice> {
-        todo!()
+        self.model.as_deref().map(Model::choice)
     }
+
     /// One question to the run's model, on the run's budget.
-    pub async fn ask(&self, _system: &str, _user: &str) -> Result<String, Failure> {
-        todo!()
+    pub async fn ask(&self, system: &str, user: &str) -> Result<String, Failure> {
+        let no_model =
+            || Cause::Work.because("This loop has no `prompt` or `requirements`, and so no model.");
+        self.model
+            .as_ref()
+            .ok_or_else(no_model)?
+            .ask(system, user)
+            .await
     }
+
     pub fn proposed(&self) -> Proposed {
-        todo!()
+        self.tools.proposals.current()
     }
+
     /// Resolves once `finish` has been called.
     pub async fn finished(&self) {
-        todo!()
+        self.tools.proposals.finished().await;
     }
-    /// Forgets `finish`, before a repair.
+
+    /// Before a repair: forgets `finish`, and lets the agent replace what it has proposed.
     pub fn reopen(&self) {
-        todo!()
+        self.tools.proposals.reopen();
     }
+
     pub fn refused_hosts(&self) -> Vec<String> {
-        todo!()
+        self.status.refused_hosts()
     }
+
     pub fn notes(&self) -> Vec<String> {
-        todo!()
+        self.status.notes()
     }
+
     /// Why the gateway has cut the run off, if it has.
     pub fn failure(&self) -> Option<Failure> {
-        todo!()
+        self.status.failure()
     }
+
     /// Resolves when `failure` has a value.
     pub async fn cut_off(&self) -> Failure {
-        todo!()
+        self.status.failed().await
     }
+
     /// How many calls wait for a person. The run's timeout stands still while any does.
     pub fn pending_approvals(&self) -> watch::Receiver<usize> {
-        todo!()
+        self.tools.operator.pending_approvals()
     }
+
     /// Ends every connection, and records the final spend.
     pub async fn close(&self) -> Spend {
-        todo!()
+        self.closing.cancel();
+        match &self.model {
+            Some(model) => model.settle().await,
+            None => Spend::default(),
+        }
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct ModelChoice {
-    pub agent: AgentKind,
-    pub provider: String,
-    pub protocol: Protocol,
-    /// As the provider names it.
-    pub model: String,
-    pub effort: Option<Effort>,
-}
-
-impl ModelChoice {
-    pub fn new(_definition: &Loop, _settings: &Settings) -> Result<Self, Failure> {
-        todo!()
-    }
-}
-
-/// Where a meter's totals are stored.
-#[async_trait]
-pub trait Ledger: Send + Sync {
-    async fn record(&self, spend: Spend) -> anyhow::Result<()>;
-}
-
-/// A metered model.
-pub struct Model;
-
-impl Model {
-    /// The operator's default model, outside any run.
-    pub fn usual(
-        _settings: &Settings,
-        _budget: RunBudget,
-        _ledger: Option<Arc<dyn Ledger>>,
-    ) -> Result<Self, Failure> {
-        todo!()
-    }
-    pub async fn ask(&self, _system: &str, _user: &str) -> Result<String, Failure> {
-        todo!()
-    }
-    pub fn spend(&self) -> Spend {
-        todo!()
-    }
-}
-
-/// Whether `provider` takes its key. It costs nothing.
-pub async fn test_key(_name: &str, _provider: &Provider) -> Result<(), Failure> {
-    todo!()
-}
-
-/// One run's connections to the operator's MCP servers.
-pub struct McpServers;
-
-impl McpServers {
-    pub async fn connect(
-        _settings: &Settings,
-        _repository: &str,
-        _selection: &Selection,
-    ) -> Result<Self, Failure> {
-        todo!()
-    }
-    pub fn tools(&self) -> Vec<McpTool> {
-        todo!()
-    }
-    pub async fn call(&self, _tool: &McpTool, _arguments: Value) -> anyhow::Result<Value> {
-        todo!()
-    }
-    /// Dropping does the same, without waiting.
-    pub async fn close(&self) {
-        todo!()
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        self.closing.cancel();
     }
 }

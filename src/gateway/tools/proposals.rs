@@ -1,0 +1,331 @@
+//! What the agent has proposed, kept within what the loop may publish.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::watch;
+
+use crate::config::OutputKind;
+use crate::policy::{Grants, Refusal, check_allowance, require_text, topic_key};
+use crate::run::{Fate, Job, Output, Subject, Target};
+
+const LONGEST_MEMORY: usize = 64 << 10;
+
+/// What the agent has asked for so far.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Proposed {
+    pub pull_requests: Vec<ProposedPullRequest>,
+    pub commit: Option<ProposedCommit>,
+    pub outputs: Vec<Output>,
+    pub finish: Option<Finish>,
+    /// The whole of the agent's notes, if it changed them.
+    pub memory: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProposedPullRequest {
+    /// A short name for the topic, such as `remove-dark-mode-flag`. The same topic gets the same key in every run.
+    #[serde(default)]
+    pub key: String,
+    pub title: String,
+    /// Markdown: what changes and why, for a reviewer.
+    #[serde(default)]
+    pub body: String,
+    /// The files or folders that belong to it. Default: every change that no other proposal names.
+    #[serde(default)]
+    pub paths: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProposedCommit {
+    pub message: String,
+    /// The files or folders that belong to it. Default: every change that no other proposal names.
+    #[serde(default)]
+    pub paths: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Finish {
+    pub outcome: Ending,
+    /// Markdown: what you found and did, for the loop's owner.
+    #[serde(default)]
+    pub report: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Done,
+    #[serde(alias = "nothing_to_do")]
+    NothingToDo,
+    Failed,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Remember {
+    #[serde(alias = "note", alias = "text")]
+    notes: String,
+    /// Replace all earlier notes, instead of adding to them.
+    #[serde(default)]
+    replace: bool,
+}
+
+#[derive(Default)]
+struct State {
+    proposed: Proposed,
+    /// The places in `outputs` of those from before a repair, which new ones may replace.
+    replaceable: Vec<usize>,
+}
+
+pub struct Proposals {
+    job: Job,
+    state: watch::Sender<State>,
+}
+
+impl Proposals {
+    pub fn new(job: Job) -> Self {
+        Self {
+            job,
+            state: watch::Sender::default(),
+        }
+    }
+
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+
+    pub fn grants(&self) -> Grants<'_> {
+        Grants {
+            definition: &self.job.definition,
+            occasion: &self.job.occasion,
+        }
+    }
+
+    pub fn current(&self) -> Proposed {
+        self.state.borrow().proposed.clone()
+    }
+
+    pub async fn finished(&self) {
+        let _ = self
+            .state
+            .subscribe()
+            .wait_for(|state| state.proposed.finish.is_some())
+            .await;
+    }
+
+    pub fn reopen(&self) {
+        self.state.send_modify(|state| {
+            state.proposed.finish = None;
+            state.replaceable = (0..state.proposed.outputs.len()).collect();
+        });
+    }
+
+    pub fn finish(&self, finish: Finish) {
+        self.state
+            .send_modify(|state| state.proposed.finish = Some(finish));
+    }
+
+    pub fn remember(&self, remember: Remember) -> Result<(), Refusal> {
+        self.change(|state| {
+            let earlier = state
+                .proposed
+                .memory
+                .as_ref()
+                .unwrap_or(&self.job.past.notes);
+            let earlier = if remember.replace {
+                ""
+            } else {
+                earlier.trim_end()
+            };
+            let notes = format!("{earlier}\n{}", remember.notes.trim())
+                .trim()
+                .to_owned();
+            if notes.len() > LONGEST_MEMORY {
+                return Err(Refusal(
+                    "the notes would pass 64 KiB; write shorter ones with `replace`".into(),
+                ));
+            }
+            state.proposed.memory = Some(notes);
+            Ok(())
+        })
+    }
+
+    /// Gives the key that the pull request got.
+    pub fn pull_request(&self, mut new: ProposedPullRequest) -> Result<String, Refusal> {
+        require_text("title", &new.title)?;
+        let key = self.key_for(&new);
+        new.key = key.clone();
+        let known = &self.job.past.pull_requests;
+        if self.job.continues.is_none() {
+            let target = Target::PullRequest {
+                key: key.clone(),
+                title: String::new(),
+                body: String::new(),
+            };
+            self.grants().check_target(&target, known)?;
+        }
+        let is_open = |key: &String| {
+            self.job.continues.is_some()
+                || known
+                    .iter()
+                    .any(|known| known.key == *key && known.fate == Fate::Open)
+        };
+        self.change(|State { proposed, .. }| {
+            let mut all = proposed.pull_requests.clone();
+            match all.iter_mut().find(|earlier| earlier.key == key) {
+                Some(earlier) => *earlier = new,
+                None => all.push(new),
+            }
+            if all.len() > 1 {
+                self.grants()
+                    .check_count(OutputKind::PullRequests, all.len())
+                    .map_err(|refusal| {
+                        Refusal(format!(
+                            "{refusal}; to change an earlier proposal, use its key (`{}`)",
+                            all[0].key
+                        ))
+                    })?;
+            }
+            let opened = all
+                .iter()
+                .filter(|proposal| !is_open(&proposal.key))
+                .count();
+            check_allowance(&self.job.allowance, OutputKind::PullRequests, opened)?;
+            check_disjoint(&all, proposed.commit.as_ref())?;
+            proposed.pull_requests = all;
+            Ok(())
+        })?;
+        Ok(key)
+    }
+
+    fn key_for(&self, new: &ProposedPullRequest) -> String {
+        if let Some(key) = &self.job.continues {
+            return key.clone();
+        }
+        let unnamed = match self.job.definition.run {
+            Some(_) => self
+                .job
+                .occasion
+                .subject
+                .as_ref()
+                .map(Subject::key)
+                .unwrap_or_default(),
+            None => new.title.clone(),
+        };
+        let mut keys = [&new.key, &unnamed].into_iter().map(|text| topic_key(text));
+        keys.find(|key| !key.is_empty())
+            .unwrap_or_else(|| "update".into())
+    }
+
+    pub fn commit(&self, new: ProposedCommit) -> Result<(), Refusal> {
+        require_text("message", &new.message)?;
+        self.grants().check_target(
+            &Target::Commit {
+                message: String::new(),
+            },
+            &[],
+        )?;
+        check_allowance(&self.job.allowance, OutputKind::Commits, 1)?;
+        self.change(|State { proposed, .. }| {
+            check_disjoint(&proposed.pull_requests, Some(&new))?;
+            proposed.commit = Some(new);
+            Ok(())
+        })
+    }
+
+    pub fn output(&self, new: &Output) -> Result<(), Refusal> {
+        let new = self.grants().check_output(new)?;
+        let kind = new.kind();
+        self.change(
+            |State {
+                 proposed,
+                 replaceable,
+             }| {
+                let outputs = &mut proposed.outputs;
+                let count = outputs
+                    .iter()
+                    .filter(|output| output.kind() == kind)
+                    .count()
+                    + 1;
+                let room = self
+                    .grants()
+                    .check_count(kind, count)
+                    .and_then(|()| check_allowance(&self.job.allowance, kind, count));
+                let mut earlier = replaceable
+                    .iter()
+                    .copied()
+                    .filter(|place| outputs[*place].kind() == kind);
+                let replaced = (outputs.iter().position(|output| *output == new))
+                    .or_else(|| {
+                        earlier
+                            .clone()
+                            .find(|place| same_address(&outputs[*place], &new))
+                    })
+                    .or_else(|| earlier.next().filter(|_| room.is_err()));
+                match replaced {
+                    Some(place) => {
+                        outputs[place] = new;
+                        replaceable.retain(|other| *other != place);
+                    }
+                    None => {
+                        room?;
+                        outputs.push(new);
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Checks and changes under one lock, so that parallel calls cannot pass a cap together.
+    fn change(
+        &self,
+        change: impl FnOnce(&mut State) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let mut result = Ok(());
+        self.state.send_modify(|state| result = change(state));
+        result
+    }
+}
+
+fn same_address(one: &Output, other: &Output) -> bool {
+    match (one, other) {
+        (Output::Comment(one), Output::Comment(other)) => one.issue == other.issue,
+        (Output::Issue(one), Output::Issue(other)) => one.title == other.title,
+        (Output::IssueEdit(one), Output::IssueEdit(other)) => one.issue == other.issue,
+        (Output::Review(one), Output::Review(other)) => one.pull_request == other.pull_request,
+        (Output::Message(one), Output::Message(other)) => one.to == other.to,
+        _ => false,
+    }
+}
+
+/// Catches the plain cases while the agent can still react. Globs are settled against the real changes.
+fn check_disjoint(
+    pull_requests: &[ProposedPullRequest],
+    commit: Option<&ProposedCommit>,
+) -> Result<(), Refusal> {
+    let lists = pull_requests.iter().map(|proposal| &proposal.paths);
+    let lists: Vec<_> = lists.chain(commit.map(|commit| &commit.paths)).collect();
+    if lists.iter().filter(|paths| paths.is_empty()).count() > 1 {
+        return Err(Refusal(
+            "with several proposals in one run, give each its own `paths`".into(),
+        ));
+    }
+    let mut owners = std::collections::HashMap::new();
+    for (owner, paths) in lists.iter().enumerate() {
+        for path in *paths {
+            if owners
+                .insert(path, owner)
+                .is_some_and(|other| other != owner)
+            {
+                return Err(Refusal(format!(
+                    "`{path}` belongs to another proposal already"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
