@@ -20,4 +20,5 @@ pub mod settings;
 pub mod store;
 pub mod trigger;
 pub mod web;
+pub mod wording;
 pub mod workspace;

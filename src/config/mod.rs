@@ -4,6 +4,7 @@ mod definition;
 mod money;
 mod outputs;
 
+pub use crate::trigger::PathGlobs;
 pub use definition::*;
 pub use money::Money;
 pub use outputs::*;

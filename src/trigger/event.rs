@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::wording::{Mistake, quoted};
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum EventName {
@@ -50,12 +52,37 @@ impl EventName {
         ("push", Self::Push),
         ("release.published", Self::ReleasePublished),
     ];
+
+    /// What happens, to follow "when".
+    pub fn in_words(&self) -> String {
+        let words = match self {
+            Self::IssueOpened => "an issue is opened",
+            Self::IssueChanged => "an issue changes",
+            Self::IssueCommented => "an issue gets a comment",
+            Self::IssueClosed => "an issue is closed",
+            Self::IssueMatches => "an issue starts to fit",
+            Self::PrOpened => "a pull request is opened",
+            Self::PrUpdated => "a pull request is updated",
+            Self::PrReady => "a pull request is ready for review",
+            Self::PrCommented => "a pull request gets a comment",
+            Self::PrReviewRequested => "a review is requested",
+            Self::PrApproved => "a pull request is approved",
+            Self::PrChangesRequested => "a review asks for changes",
+            Self::PrChecksFailed => "a pull request's checks fail",
+            Self::PrMerged => "a pull request is merged",
+            Self::ChecksFailed => "checks fail on the default branch",
+            Self::Push => "the default branch is pushed to",
+            Self::ReleasePublished => "a release is published",
+            Self::Dispatch(name) => return format!("the dispatch \"{name}\" arrives"),
+        };
+        words.to_owned()
+    }
 }
 
 impl FromStr for EventName {
-    type Err = String;
+    type Err = Mistake;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Mistake> {
         let text = text.trim().to_lowercase();
         if let Some(name) = text
             .strip_prefix("dispatch.")
@@ -66,7 +93,18 @@ impl FromStr for EventName {
         Self::FIXED
             .into_iter()
             .find_map(|(name, event)| (name == text).then_some(event))
-            .ok_or_else(|| format!("`{text}` is not an event"))
+            .ok_or_else(|| {
+                // GitHub Actions' names for the same things are the likeliest slips.
+                let ours = text
+                    .replace("pull_request", "pr")
+                    .replace("issues", "issue");
+                let mut known = Self::FIXED.map(|(name, _)| name).to_vec();
+                known.push("dispatch.NAME");
+                Mistake {
+                    message: format!("{} is not an event", quoted(&text)),
+                    ..Mistake::unknown(&ours, "an event", &known)
+                }
+            })
     }
 }
 
@@ -81,8 +119,8 @@ impl fmt::Display for EventName {
 }
 
 impl TryFrom<String> for EventName {
-    type Error = String;
-    fn try_from(text: String) -> Result<Self, String> {
+    type Error = Mistake;
+    fn try_from(text: String) -> Result<Self, Mistake> {
         text.parse()
     }
 }

@@ -1,13 +1,16 @@
 //! Events, filters and slash commands, as values.
 
 mod command;
+mod comment;
 mod event;
 mod facts;
 mod filter;
-mod nearest;
+mod globs;
+mod term;
 
+pub use crate::wording::nearest;
 pub use command::*;
 pub use event::EventName;
 pub use facts::*;
 pub use filter::{Filter, Fit};
-pub use nearest::nearest;
+pub use globs::PathGlobs;
