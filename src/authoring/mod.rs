@@ -10,6 +10,7 @@ mod preview;
 mod project;
 mod rights;
 mod snippet;
+mod workflow;
 
 pub use draft::{DRAFT_BUDGET, DraftError, Drafted, Task, draft};
 pub use edit::{EditError, LoopsFile};
@@ -17,3 +18,4 @@ pub use gallery::{Template, gallery, template};
 pub use preview::{Change, LoopPreview, Preview};
 pub use project::Project;
 pub use snippet::Snippet;
+pub use workflow::{WORKFLOW_PATH, Workflow};

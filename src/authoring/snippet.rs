@@ -175,11 +175,11 @@ fn node_in_flow(node: &Node) -> String {
 }
 
 /// Numbers, `true`, `~` and `<<` would change their meaning in quotes.
-fn word_in_flow(text: &str) -> String {
+pub(super) fn word_in_flow(text: &str) -> String {
     let bare = text != "-"
         && text
             .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "._-~<".contains(c));
+            .all(|c| c.is_ascii_alphanumeric() || "._-~</".contains(c));
     if bare && !text.is_empty() {
         text.to_owned()
     } else {

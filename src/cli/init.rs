@@ -17,12 +17,25 @@ pub struct Args {
     /// Give the loop this name instead of the template's
     #[arg(long)]
     name: Option<String>,
+    /// Write the GitHub Actions workflow that the loops need
+    #[arg(long)]
+    action: bool,
+    /// Where the Action is, as OWNER/REPOSITORY@REF
+    #[arg(long, requires = "action", value_name = "ADDRESS")]
+    uses: Option<String>,
+    /// Replace a workflow of the same name that Loops did not write
+    #[arg(long, requires = "action")]
+    force: bool,
 }
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let local = Local::read()?;
-        self.add_loop(&local)?;
+        let only_workflow = self.action && self.template.is_none() && !local.file.loops().is_empty();
+        let file = if only_workflow { local.file } else { self.add_loop(&local)? };
+        if self.action {
+            super::workflow::write(file.loops(), self.uses, self.force)?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 

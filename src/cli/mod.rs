@@ -17,6 +17,7 @@ mod schema;
 mod serve;
 mod templates;
 mod tool;
+mod workflow;
 
 use std::process::ExitCode;
 
