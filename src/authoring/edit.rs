@@ -7,7 +7,7 @@ use super::document::{Document, Map};
 use super::outline::{Entry, Shape};
 use super::snippet::list_item;
 use crate::config::{self, Diagnostics, FILE_NAMES, Loop, Scope};
-use crate::trigger::nearest;
+use crate::wording::{did_you_mean, quoted};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum EditError {
@@ -56,11 +56,9 @@ impl LoopsFile {
             .iter()
             .find(|found| found.name.eq_ignore_ascii_case(name))
             .ok_or_else(|| {
-                let near = nearest(name, self.loops.iter().map(|other| other.name.as_str()));
-                let hint = near
-                    .map(|near| format!("; did you mean `{near}`?"))
-                    .unwrap_or_default();
-                format!("there is no loop named `{name}`{hint}").into()
+                let near = did_you_mean(name, self.loops.iter().map(|other| other.name.as_str()));
+                let hint = near.map(|near| format!("; {near}")).unwrap_or_default();
+                format!("there is no loop named {}{hint}", quoted(name)).into()
             })
     }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::EditError;
 use crate::config::{self, Scope};
-use crate::trigger::nearest;
+use crate::wording::{did_you_mean, quoted};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/loops");
 
@@ -71,11 +71,12 @@ pub fn template(name: &str) -> Result<Template, EditError> {
     found
         .map(|(name, text)| Template::read(name, text))
         .ok_or_else(|| {
-            let near = nearest(name, files().map(|(known, _)| known));
-            let hint = near
-                .map(|near| format!("did you mean `{near}`? "))
-                .unwrap_or_default();
-            format!("there is no template named `{name}`; {hint}`loops templates` lists them")
-                .into()
+            let near = did_you_mean(name, files().map(|(known, _)| known));
+            let hint = near.map(|near| near + " ").unwrap_or_default();
+            format!(
+                "there is no template named {}; {hint}`loops templates` lists them",
+                quoted(name)
+            )
+            .into()
         })
 }

@@ -13,11 +13,21 @@ use crate::trigger::EventName;
 
 pub const WORKFLOW_PATH: &str = ".github/workflows/loops.yml";
 /// The first line of a workflow that we may write again.
-const WRITTEN_BY: &str = "# Written by `loops init --action`. Run that again when a loop gets a new schedule or event.";
+const WRITTEN_BY: &str =
+    "# Written by `loops init --action`. Run that again when a loop gets a new schedule or event.";
 /// GitHub drops scheduled jobs when it is busy. This one finds what they missed.
 const CATCH_UP: &str = "41 */6 * * *";
 const ISSUE_CHANGES: &[&str] = &[
-    "edited", "reopened", "labeled", "unlabeled", "assigned", "unassigned", "milestoned", "demilestoned", "typed", "untyped",
+    "edited",
+    "reopened",
+    "labeled",
+    "unlabeled",
+    "assigned",
+    "unassigned",
+    "milestoned",
+    "demilestoned",
+    "typed",
+    "untyped",
 ];
 
 /// `types`, `paths` and the like, with their values.
@@ -43,7 +53,9 @@ impl Workflow {
             uses: uses.to_owned(),
             crons: enabled().flat_map(|it| crons(it, now)).collect(),
             events: BTreeMap::new(),
-            conditions: vec!["(github.event_name != 'push' || github.ref_name == github.event.repository.default_branch)"],
+            conditions: vec![
+                "(github.event_name != 'push' || github.ref_name == github.event.repository.default_branch)",
+            ],
             reads_logs: enabled().any(|it| it.prompt.is_some()),
         };
         if !workflow.crons.is_empty() {
@@ -53,7 +65,10 @@ impl Workflow {
 
         // Whatever the loops wait for: slash commands, previews, and a new file's first due times.
         workflow.add("issue_comment", "types", &["created"]);
-        if !wanted.iter().any(|event| matches!(event, EventName::IssueCommented | EventName::PrCommented)) {
+        if !wanted
+            .iter()
+            .any(|event| matches!(event, EventName::IssueCommented | EventName::PrCommented))
+        {
             workflow.conditions.push("(github.event_name != 'issue_comment' || contains(github.event.comment.body, '/loop'))");
         }
         if !workflow.events.contains_key("pull_request_target") {
@@ -61,7 +76,11 @@ impl Workflow {
         }
         workflow.add("pull_request_target", "types", &["opened", "synchronize"]);
         if !workflow.events.contains_key("push") {
-            workflow.add("push", "paths", &[FILE_NAMES[0], FILE_NAMES[1], WORKFLOW_PATH]);
+            workflow.add(
+                "push",
+                "paths",
+                &[FILE_NAMES[0], FILE_NAMES[1], WORKFLOW_PATH],
+            );
         }
 
         if workflow.events.contains_key("check_suite") {
@@ -109,7 +128,10 @@ impl Workflow {
     fn add(&mut self, event: &'static str, option: &'static str, values: &[impl ToString]) {
         let options = self.events.entry(event).or_default();
         if !values.is_empty() {
-            options.entry(option).or_default().extend(values.iter().map(ToString::to_string));
+            options
+                .entry(option)
+                .or_default()
+                .extend(values.iter().map(ToString::to_string));
         }
     }
 
@@ -117,7 +139,9 @@ impl Workflow {
     /// `None` if we did not write it.
     pub fn refresh(&self, old: &str) -> Option<String> {
         const JOB: &str = "\n    runs-on:";
-        let (_, job) = old.split_once(JOB).filter(|(top, _)| top.contains(WRITTEN_BY))?;
+        let (_, job) = old
+            .split_once(JOB)
+            .filter(|(top, _)| top.contains(WRITTEN_BY))?;
         let top = self.to_string().split_once(JOB)?.0.to_owned() + JOB;
         let line_break = if old.contains("\r\n") { "\r\n" } else { "\n" };
         Some(top.replace('\n', line_break) + job)
@@ -130,15 +154,35 @@ impl Workflow {
         let written: Value = serde_saphyr::from_str_with_options(text, options).unwrap_or_default();
         let on = &written["on"];
         let covers = |event: &str, options: &Options| {
-            let Some(there) = on.get(event) else { return false };
-            let has_type = |wanted: &String| there["types"].as_array().is_none_or(|types| types.iter().any(|it| it == wanted));
+            let Some(there) = on.get(event) else {
+                return false;
+            };
+            let has_type = |wanted: &String| {
+                there["types"]
+                    .as_array()
+                    .is_none_or(|types| types.iter().any(|it| it == wanted))
+            };
             options.get("types").into_iter().flatten().all(has_type)
                 && (options.contains_key("paths") || there.get("paths").is_none())
         };
-        let events = self.events.iter().filter(|(event, options)| !covers(event, options));
-        let times = on["schedule"].as_array().into_iter().flatten().filter_map(|it| it["cron"].as_str()).collect_vec();
-        let crons = self.crons.iter().filter(|cron| *cron != CATCH_UP && !times.contains(&cron.as_str()));
-        events.map(|(event, _)| event.to_string()).chain(crons.map(|cron| format!("cron: {cron}"))).collect()
+        let events = self
+            .events
+            .iter()
+            .filter(|(event, options)| !covers(event, options));
+        let times = on["schedule"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|it| it["cron"].as_str())
+            .collect_vec();
+        let crons = self
+            .crons
+            .iter()
+            .filter(|cron| *cron != CATCH_UP && !times.contains(&cron.as_str()));
+        events
+            .map(|(event, _)| event.to_string())
+            .chain(crons.map(|cron| format!("cron: {cron}")))
+            .collect()
     }
 }
 
@@ -148,23 +192,48 @@ fn listed(values: &BTreeSet<String>) -> String {
 
 /// Lines of cron in UTC that fire at, or within five minutes after, each of the loop's times in a year.
 fn crons(definition: &Loop, now: DateTime<Utc>) -> Vec<String> {
-    let Ok(timetable) = definition.timetable() else { return Vec::new() };
-    let end = timetable.next_after(now).map(|first| first + TimeDelta::days(366));
+    let Ok(timetable) = definition.timetable() else {
+        return Vec::new();
+    };
+    let end = timetable
+        .next_after(now)
+        .map(|first| first + TimeDelta::days(366));
     let mut minutes: BTreeMap<u32, BTreeSet<u32>> = BTreeMap::new();
     let (mut weekdays, mut dates) = (BTreeSet::new(), BTreeSet::new());
-    for time in timetable.times_after(now).take_while(|time| Some(*time) < end) {
-        let time = time.duration_round_up(TimeDelta::minutes(5)).unwrap_or(time);
-        minutes.entry(time.hour()).or_default().insert(time.minute());
+    for time in timetable
+        .times_after(now)
+        .take_while(|time| Some(*time) < end)
+    {
+        let time = time
+            .duration_round_up(TimeDelta::minutes(5))
+            .unwrap_or(time);
+        minutes
+            .entry(time.hour())
+            .or_default()
+            .insert(time.minute());
         weekdays.insert(time.weekday().num_days_from_sunday());
         dates.insert(time.day());
     }
-    let field = |values: &BTreeSet<u32>, all| if values.len() == all { "*".to_owned() } else { values.iter().join(",") };
+    let field = |values: &BTreeSet<u32>, all| {
+        if values.len() == all {
+            "*".to_owned()
+        } else {
+            values.iter().join(",")
+        }
+    };
     // Cron joins the two kinds of day with "or", so only the narrower is given.
     let days = if dates.len() * 7 < weekdays.len() * 31 && dates.len() <= 4 {
         format!("{} * *", field(&dates, 31))
     } else {
         format!("* * {}", field(&weekdays, 7))
     };
-    let hours = minutes.into_iter().map(|(hour, minutes)| (minutes, hour)).into_grouping_map().collect::<BTreeSet<_>>();
-    hours.iter().map(|(minutes, hours)| format!("{} {} {days}", field(minutes, 60), field(hours, 24))).collect()
+    let hours = minutes
+        .into_iter()
+        .map(|(hour, minutes)| (minutes, hour))
+        .into_grouping_map()
+        .collect::<BTreeSet<_>>();
+    hours
+        .iter()
+        .map(|(minutes, hours)| format!("{} {} {days}", field(minutes, 60), field(hours, 24)))
+        .collect()
 }

@@ -31,8 +31,13 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let local = Local::read()?;
-        let only_workflow = self.action && self.template.is_none() && !local.file.loops().is_empty();
-        let file = if only_workflow { local.file } else { self.add_loop(&local)? };
+        let only_workflow =
+            self.action && self.template.is_none() && !local.file.loops().is_empty();
+        let file = if only_workflow {
+            local.file
+        } else {
+            self.add_loop(&local)?
+        };
         if self.action {
             super::workflow::write(file.loops(), self.uses, self.force)?;
         }

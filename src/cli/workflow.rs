@@ -18,14 +18,21 @@ pub fn write(loops: &[Loop], uses: Option<String>, force: bool) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     let fits = |c: char| c.is_ascii_alphanumeric() || "/@._-".contains(c);
     ensure!(
-        uses.as_ref().is_none_or(|uses| uses.chars().all(fits) && uses.contains('@')),
+        uses.as_ref()
+            .is_none_or(|uses| uses.chars().all(fits) && uses.contains('@')),
         "--uses takes an address such as {PLACEHOLDER}"
     );
     let address = uses.as_deref().unwrap_or(PLACEHOLDER);
-    let workflow = Workflow::new(loops, address, &other_workflows(folder), Clock::default().now());
+    let workflow = Workflow::new(
+        loops,
+        address,
+        &other_workflows(folder),
+        Clock::default().now(),
+    );
 
     let text = if path.exists() && !force {
-        let old = fs::read_to_string(path).with_context(|| format!("cannot read {WORKFLOW_PATH}"))?;
+        let old =
+            fs::read_to_string(path).with_context(|| format!("cannot read {WORKFLOW_PATH}"))?;
         let text = workflow.refresh(&old).with_context(|| {
             format!("{WORKFLOW_PATH} was not written by Loops, and is left as it is; --force replaces it")
         })?;
@@ -43,7 +50,9 @@ pub fn write(loops: &[Loop], uses: Option<String>, force: bool) -> Result<()> {
 
     println!("Wrote {WORKFLOW_PATH}. Before you commit it:");
     if text.contains(PLACEHOLDER) {
-        println!("- replace OWNER/loops in it with the repository that you got Loops from, or give --uses");
+        println!(
+            "- replace OWNER/loops in it with the repository that you got Loops from, or give --uses"
+        );
     }
     if loops.iter().any(Loop::uses_model) {
         println!("- add ANTHROPIC_API_KEY or OPENAI_API_KEY to the repository's Actions secrets");
@@ -58,13 +67,24 @@ fn other_workflows(folder: &Path) -> Vec<String> {
     struct Named {
         name: Option<String>,
     }
-    let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let files = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     files
-        .filter(|file| file.extension().is_some_and(|kind| kind == "yml" || kind == "yaml"))
+        .filter(|file| {
+            file.extension()
+                .is_some_and(|kind| kind == "yml" || kind == "yaml")
+        })
         .filter(|file| file != Path::new(WORKFLOW_PATH))
         .filter_map(|file| {
             let named: Named = serde_saphyr::from_str(&fs::read_to_string(&file).ok()?).ok()?;
-            Some(named.name.unwrap_or_else(|| file.to_string_lossy().replace('\\', "/")))
+            Some(
+                named
+                    .name
+                    .unwrap_or_else(|| file.to_string_lossy().replace('\\', "/")),
+            )
         })
         .collect()
 }

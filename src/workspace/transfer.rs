@@ -110,12 +110,30 @@ pub fn push(
     branch: &str,
     expected: Option<Oid>,
 ) -> Result<(), PushError> {
-    let reference = format!("refs/heads/{branch}");
     // libgit2 leaves out only the history of remote tips that it has, so get the default branch's.
+    push_ref(
+        git,
+        remote,
+        commit,
+        &format!("refs/heads/{branch}"),
+        expected,
+        "HEAD",
+    )
+}
+
+/// Moves any ref, by its full name, after fetching the ref `related`.
+pub fn push_ref(
+    git: &Repository,
+    remote: &Remote,
+    commit: Oid,
+    reference: &str,
+    expected: Option<Oid>,
+    related: &str,
+) -> Result<(), PushError> {
     let look = || {
         anyhow::Ok(
-            download(git, remote, &["HEAD"], &|| true)?
-                .get(&reference)
+            download(git, remote, &[related], &|| true)?
+                .get(reference)
                 .copied(),
         )
     };
