@@ -25,6 +25,7 @@ pub fn first_process() -> Result<()> {
         std::process::id() == 1,
         "this command is only for the inside of a sandbox"
     );
+    close_inherited()?;
     // When the host runs out of memory, the kernel should take a run and not the server.
     let _ = fs::write("/proc/self/oom_score_adj", "1000");
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
@@ -45,6 +46,21 @@ pub fn first_process() -> Result<()> {
         Err(error) => Ending::NotStarted(format!("{error:#}")),
     };
     Ok(report(&Report::Ended(ending))?)
+}
+
+/// Whatever started Loops may have left it open files, and bubblewrap passes those on.
+fn close_inherited() -> io::Result<()> {
+    let listing = fs::read_dir("/proc/self/fd")?.flatten();
+    let open: Vec<_> = listing.map(|entry| entry.path()).collect();
+    // The listing names its own descriptor, which is closed by now.
+    for path in open.iter().filter(|path| path.is_symlink()) {
+        let number = path.file_name().and_then(|name| name.to_str()?.parse().ok());
+        if let Some(number @ 3..) = number {
+            // SAFETY: it is open, and this process has not opened anything of its own yet.
+            unsafe { rustix::io::close(number) };
+        }
+    }
+    Ok(())
 }
 
 /// These bound what can happen between two looks of the watchdog. They lie beyond its limits, so
