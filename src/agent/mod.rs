@@ -1,11 +1,24 @@
 //! The agents: how each is started in a sandbox, and how its steps are read.
 
+pub mod builtin;
+mod claude_code;
+mod codex;
+mod command;
+mod launch;
+mod program;
+pub mod tools;
+
 use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
 
 use crate::config::{AgentKind, Effort};
 use crate::run::{Cause, Failure, Step};
 use crate::sandbox::{self, Limits, Machine, Spec};
 use crate::settings::{Protocol, Settings};
+
+/// Programs insist on a key. The gateway puts the real one in its place.
+const DUMMY_KEY: &str = "added-by-the-gateway";
 
 #[derive(Clone, Debug)]
 pub enum Agent {
@@ -19,7 +32,7 @@ pub enum Agent {
 }
 
 /// One stretch of an agent's work.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Turn {
     /// The system prompt. It must hold the repository's `AGENTS.md`: no agent loads that itself.
     pub instructions: String,
@@ -31,7 +44,7 @@ pub struct Turn {
     pub continues: bool,
 }
 
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Model {
     /// As the provider knows it.
     pub name: String,
@@ -43,18 +56,25 @@ pub type Emit<'a> = &'a (dyn Fn(Step) + Send + Sync);
 
 impl Agent {
     /// Fails if the agent's program is not installed.
-    pub fn find(_kind: AgentKind, _machine: &Machine) -> Result<Self, Failure> {
-        todo!()
+    pub fn find(kind: AgentKind, machine: &Machine) -> Result<Self, Failure> {
+        match kind {
+            AgentKind::Builtin => Ok(Self::Builtin),
+            AgentKind::ClaudeCode => claude_code::PROGRAM.find(machine).map(Self::ClaudeCode),
+            AgentKind::Codex => codex::PROGRAM.find(machine).map(Self::Codex),
+        }
     }
 
     /// Gives the agent's final text. When this returns or is dropped, all its processes are dead.
-    pub async fn turn(
-        &self,
-        _spec: &Spec,
-        _turn: &Turn,
-        _emit: Emit<'_>,
-    ) -> Result<String, Failure> {
-        todo!()
+    pub async fn turn(&self, spec: &Spec, turn: &Turn, emit: Emit<'_>) -> Result<String, Failure> {
+        let model = turn.model.as_ref();
+        let model = model.ok_or_else(|| Cause::Machine.because("the agent was given no model"));
+        let launch = match self {
+            Self::Command(script) => return command::turn(script, spec, turn, emit).await,
+            Self::Builtin => builtin::launch(turn),
+            Self::ClaudeCode(program) => claude_code::launch(program, turn, model?),
+            Self::Codex(program) => codex::launch(program, turn, model?),
+        };
+        launch.follow(spec, emit).await
     }
 }
 

@@ -62,6 +62,8 @@ pub enum StepKind {
     Read,
     Edit,
     Tool,
+    /// What the command or tool before it gave.
+    Output,
     Error,
 }
 
@@ -79,6 +81,15 @@ impl Step {
             title: format!("{line}{more}"),
             detail: shorten(detail.trim_end(), DETAIL_BYTES),
         }
+    }
+
+    /// Titled by the start of `text`, which is also the detail if there is more to it.
+    pub fn of(kind: StepKind, text: &str) -> Self {
+        let mut step = Self::new(kind, text, text);
+        if step.title == step.detail.trim() {
+            step.detail.clear();
+        }
+        step
     }
 }
 

@@ -54,7 +54,9 @@ fn close_inherited() -> io::Result<()> {
     let open: Vec<_> = listing.map(|entry| entry.path()).collect();
     // The listing names its own descriptor, which is closed by now.
     for path in open.iter().filter(|path| path.is_symlink()) {
-        let number = path.file_name().and_then(|name| name.to_str()?.parse().ok());
+        let number = path
+            .file_name()
+            .and_then(|name| name.to_str()?.parse().ok());
         if let Some(number @ 3..) = number {
             // SAFETY: it is open, and this process has not opened anything of its own yet.
             unsafe { rustix::io::close(number) };
