@@ -36,3 +36,7 @@ pub fn is_whiteout(_: &Metadata) -> bool {
 pub fn is_opaque(_: &Path) -> bool {
     false
 }
+
+pub fn make_whiteout(_: &Path) -> std::io::Result<()> {
+    Err(std::io::Error::other(needs_linux()))
+}

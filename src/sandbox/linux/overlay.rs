@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{CWD, FileType, Mode, OFlags, mknodat};
 use rustix::mount::{MountFlags, mount};
 use rustix::process::{getegid, geteuid};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
@@ -21,6 +21,17 @@ use crate::sandbox::remove;
 /// Whether this entry of an upper layer says that the path was deleted.
 pub fn is_whiteout(entry: &Metadata) -> bool {
     entry.file_type().is_char_device() && entry.rdev() == 0
+}
+
+/// Says in an upper layer that `path` was deleted.
+pub fn make_whiteout(path: &Path) -> io::Result<()> {
+    Ok(mknodat(
+        CWD,
+        path,
+        FileType::CharacterDevice,
+        Mode::empty(),
+        0,
+    )?)
 }
 
 /// Whether this folder of an upper layer replaces the lower ones', rather than adding to them.

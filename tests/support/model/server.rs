@@ -35,7 +35,8 @@ pub(super) fn router(state: watch::Sender<State>) -> Router {
 }
 
 async fn require_key(request: extract::Request, next: Next) -> Response {
-    let has = |name, value: &str| request.headers().get(name).is_some_and(|it| it == value);
+    let headers = request.headers();
+    let has = |name, value: &str| headers.get(name).is_some_and(|it| it == value);
     if has("x-api-key", KEY) || has("authorization", &format!("Bearer {KEY}")) {
         return next.run(request).await;
     }

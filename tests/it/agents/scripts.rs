@@ -1,0 +1,61 @@
+//! `run:` commands as agents, and `loops tool`.
+
+use loops::run::{Outcome, StepKind};
+
+use super::trial::{Trial, failure};
+use crate::support::model::Act;
+
+fn run(script: &str) -> String {
+    format!("run: {}", serde_json::json!(script))
+}
+
+#[tokio::test]
+async fn a_script_calls_tools_and_hears_why_one_is_refused() {
+    let script = r#"
+        loops tool | grep -c '^finish: '
+        echo '{"body": "Hello", "issue": 3}' | loops tool propose_comment - > /dev/null
+        loops tool propose_comment '{"body": "Again", "issue": 3}' 2> /tmp/why || echo "refused: $?"
+        grep -c '^error: .*per-run' /tmp/why
+        loops tool finish '[1]' 2>&1 | grep -c 'must be one JSON object' || true
+        echo "${ANTHROPIC_BASE_URL:-no model}""#;
+    let trial = Trial::new(&[], []).await;
+    let proposal = trial.bench.run(trial.bench.job(&run(script))).await;
+    assert_eq!(proposal.report, "1\nrefused: 1\n1\n1\nno model");
+    assert_eq!(
+        (proposal.outcome, proposal.outputs.len()),
+        (Outcome::Done, 1)
+    );
+}
+
+#[tokio::test]
+async fn a_script_with_a_prompt_reaches_the_model_on_the_runs_budget() {
+    let script = r#"grep -c 'Fix the greeting' "$LOOPS_PROMPT_FILE"
+        curl -sf "$OPENAI_BASE_URL/chat/completions" -H "authorization: Bearer $OPENAI_API_KEY" \
+          --json '{"model": "'$LOOPS_MODEL'", "messages": [{"role": "user", "content": "Hi"}]}' |
+          grep -o 'Hello there'"#;
+    let trial = Trial::new(&[], [Act::say("Hello there")]).await;
+    let proposal = trial.succeed("model: local/small", &run(script)).await;
+    assert_eq!(proposal.report, "1\nHello there");
+    assert_eq!(trial.bench.host.spend().spent, trial.billed());
+}
+
+#[tokio::test]
+async fn a_failing_script_shows_the_end_of_its_output() {
+    let trial = Trial::new(&[], []).await;
+    let script = "echo 'no such file' >&2; exit 2";
+    let proposal = trial.bench.run(trial.bench.job(&run(script))).await;
+    assert_eq!(
+        failure(&proposal).reason,
+        "the command exited with code 2\nno such file"
+    );
+    assert_eq!(trial.titles(StepKind::Command), [script]);
+    assert_eq!(trial.titles(StepKind::Output), ["no such file"]);
+}
+
+#[test]
+fn outside_a_run_loops_tool_says_where_it_works() {
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_loops"));
+    let output = command.args(["tool", "finish"]).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("only inside a run"));
+}
