@@ -1,6 +1,6 @@
 //! What every agent does alike.
 
-use loops::run::{Cause, Decision, Effect, McpTool, Outcome, StepKind, Target};
+use loops::run::{Cause, Decision, Effect, McpTool, Money, Outcome, StepKind, Target};
 use serde_json::json;
 
 use super::trial::{Trial, failure, for_each, text};
@@ -193,7 +193,7 @@ async fn stops_at_a_spent_budget(agent: &str) {
     assert_eq!(failure.cause, Cause::Budget);
     assert!(failure.reason.contains("$0.35"), "{failure}");
     assert_eq!(trial.bench.host.spend().spent, trial.billed());
-    assert!(trial.billed() <= "0.35".parse().unwrap());
+    assert!(trial.billed() <= Money(350_000));
     assert_eq!(trial.bench.changed(&proposal, 0)[0].0, "half-done");
 }
 

@@ -88,7 +88,7 @@ impl Trial {
     pub fn billed(&self) -> Money {
         let bill = self.model.bill();
         let micros = bill.input + 2 * bill.cache_read + 3 * bill.cache_write + 10 * bill.output;
-        Money::micros(micros.try_into().unwrap())
+        Money(micros.try_into().unwrap())
     }
 }
 
