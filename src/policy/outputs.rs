@@ -32,6 +32,14 @@ pub fn topic_key(text: &str) -> String {
     key.trim_end_matches('-').to_owned()
 }
 
+impl Occasion {
+    /// The key of a `run:` loop's pull request, unless its command names one.
+    pub fn command_key(&self) -> String {
+        let subject = self.subject.as_ref();
+        subject.map_or("update".into(), |subject| topic_key(&subject.key()))
+    }
+}
+
 impl Target {
     pub fn kind(&self) -> OutputKind {
         match self {

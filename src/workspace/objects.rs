@@ -278,6 +278,12 @@ impl Objects {
             .to_string())
     }
 
+    /// Puts a commit that was signed elsewhere together again.
+    pub fn signed_commit(&self, payload: &str, signature: &str) -> Result<String> {
+        let commit = self.git.commit_signed(payload, signature, None)?;
+        Ok(commit.to_string())
+    }
+
     /// Moves `branch` (a short name) to `commit` if it is at `expected`; `None` expects no such branch.
     pub fn push(
         &self,

@@ -1,0 +1,338 @@
+//! Answers the agent's reading tools, a bounded page at a time.
+
+mod log;
+mod search;
+
+use anyhow::{Context, Result, bail};
+use futures_util::future::try_join_all;
+use futures_util::{StreamExt, TryStreamExt, try_join};
+use itertools::Itertools;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::checks::check_runs_path;
+use super::{
+    Access, Annotation, CheckRun, Comment, Error, Issue, Label, LineComment, Optional, PullFile,
+    Repo, Review, Text, query,
+};
+use crate::run::{GitHubRead, ReadTool, Reading, shorten};
+
+const PAGE: usize = 30;
+/// Bytes of an issue's own body, of one item in a list, and of all the patches on a page.
+const LONG_TEXT: usize = 16_000;
+const SHORT_TEXT: usize = 2_000;
+const PATCHES: usize = 60_000;
+/// With more authors than this on a page, one of them is taken to be an outsider.
+const MOST_LOOKUPS: usize = 12;
+
+/// One page being read, and who wrote what is on it.
+struct Reader<'a> {
+    repo: &'a Repo,
+    page: u32,
+    more: parking_lot::Mutex<bool>,
+    authors: parking_lot::Mutex<Vec<String>>,
+}
+
+impl Repo {
+    /// `commit` is the one that the run checked out. `read.repository` is the caller's to resolve.
+    pub async fn read(&self, read: &GitHubRead, commit: &str) -> Result<Reading> {
+        let reader = Reader {
+            repo: self,
+            page: read.page.unwrap_or(1).max(1),
+            more: false.into(),
+            authors: Vec::new().into(),
+        };
+        let mut data = match &read.tool {
+            ReadTool::Search { query } => reader.search(query).await,
+            ReadTool::GetIssue { number } => reader.issue(*number).await,
+            ReadTool::GetPullRequest { number } => reader.pull(*number).await,
+            ReadTool::ListCheckRuns { commit: named } => {
+                reader.check_runs(named.as_deref().unwrap_or(commit)).await
+            }
+            ReadTool::GetCheckLogs { id } => reader.logs(*id).await,
+            ReadTool::ListLabels {} => reader.labels().await,
+            ReadTool::ListReleases {} => reader.releases().await,
+        }?;
+        if *reader.more.lock() {
+            data["next_page"] = json!(reader.page.saturating_add(1));
+        }
+        let from_outsider = reader.has_outsider().await;
+        Ok(Reading {
+            data,
+            from_outsider,
+        })
+    }
+
+    /// Those of `logins` who have write access, in lower case.
+    pub async fn writers_among(&self, logins: &[String]) -> super::Result<Vec<String>> {
+        let logins: Vec<_> = logins
+            .iter()
+            .map(|login| login.to_lowercase())
+            .unique()
+            .collect();
+        let access = try_join_all(logins.iter().map(|login| self.access(login))).await?;
+        let writers = logins
+            .into_iter()
+            .zip(access)
+            .filter(|(_, access)| *access >= Access::Write);
+        Ok(writers.map(|(login, _)| login).collect())
+    }
+}
+
+impl Reader<'_> {
+    async fn list<T: DeserializeOwned>(&self, path: &str, size: usize) -> super::Result<Vec<T>> {
+        let (size, page) = (size.to_string(), self.page.to_string());
+        let path = query(path, &[("per_page", &size), ("page", &page)]);
+        let page = self.repo.page(&path).await?;
+        *self.more.lock() |= page.next.is_some();
+        Ok(page.items)
+    }
+
+    /// A lookup that fails counts as an outsider.
+    async fn has_outsider(&self) -> bool {
+        let mut authors = std::mem::take(&mut *self.authors.lock());
+        if authors.is_empty() {
+            return false;
+        }
+        let us = self.repo.bot_login().await.unwrap_or_default();
+        authors.retain(|author| !author.eq_ignore_ascii_case(&us));
+        let authors: Vec<_> = authors.into_iter().unique().collect();
+        authors.len() > MOST_LOOKUPS
+            || !matches!(self.repo.writers_among(&authors).await, Ok(writers) if writers.len() == authors.len())
+    }
+
+    /// `details` with the author and the body of `text`.
+    fn written(&self, text: &Text, bytes: usize, mut details: Value) -> Value {
+        self.authors.lock().push(text.author().to_lowercase());
+        details["author"] = json!(text.author());
+        details["body"] = json!(shorten(text.body(), bytes));
+        details
+    }
+
+    fn outline(&self, issue: &Issue, bytes: usize) -> Value {
+        let details = json!({
+            "number": issue.number,
+            "title": issue.title,
+            "url": issue.text.html_url,
+            "state": issue.state,
+            "is_pull_request": issue.pull_request.is_some(),
+            "labels": issue.labels.iter().map(|label| &label.name).collect_vec(),
+            "assignees": issue.assignees().collect_vec(),
+            "milestone": issue.milestone.as_ref().map(|milestone| &milestone.title),
+            "type": issue.issue_type.as_ref().map(|kind| &kind.name),
+            "created_at": issue.created_at,
+            "updated_at": issue.updated_at,
+            "closed_at": issue.closed_at,
+        });
+        self.written(&issue.text, bytes, details)
+    }
+
+    async fn comments(&self, number: u64) -> super::Result<Vec<Value>> {
+        let comments: Vec<Comment> = self
+            .list(&format!("issues/{number}/comments"), PAGE)
+            .await?;
+        let comments = comments.iter().map(|comment| {
+            self.written(
+                &comment.text,
+                SHORT_TEXT,
+                json!({"created_at": comment.created_at}),
+            )
+        });
+        Ok(comments.collect())
+    }
+
+    async fn search(&self, words: &str) -> Result<Value> {
+        let name = self.repo.full_name();
+        let path = query("/search/issues", &[("q", &search::within(name, words)?)]);
+        let found: Vec<search::Found> = self.list(&path, PAGE).await?;
+        let ours = found.iter().filter(|found| found.is_in(name));
+        let results = ours.map(|found| self.outline(&found.issue, SHORT_TEXT / 4));
+        Ok(json!({"results": results.collect_vec()}))
+    }
+
+    async fn issue(&self, number: u64) -> Result<Value> {
+        let read = try_join!(self.repo.issue(number), self.comments(number));
+        let (issue, comments) = read
+            .optional()?
+            .with_context(|| format!("there is no issue #{number}"))?;
+        let mut data = self.outline(&issue, LONG_TEXT);
+        data["comments"] = json!(comments);
+        Ok(data)
+    }
+
+    async fn pull(&self, number: u64) -> Result<Value> {
+        let [files, reviews, lines] =
+            ["files", "reviews", "comments"].map(|part| format!("pulls/{number}/{part}"));
+        let read = try_join!(
+            self.repo.pull(number),
+            self.comments(number),
+            self.list::<PullFile>(&files, PAGE),
+            self.list::<Review>(&reviews, PAGE),
+            self.list::<LineComment>(&lines, PAGE),
+        );
+        let (pull, comments, mut files, reviews, lines) = read
+            .optional()?
+            .with_context(|| format!("there is no pull request #{number}"))?;
+        let checks: Vec<_> = self
+            .repo
+            .check_runs(&pull.head.sha)
+            .take(100)
+            .try_collect()
+            .await?;
+        share_out(
+            files.iter_mut().filter_map(|file| file.patch.as_mut()),
+            PATCHES,
+        );
+        let reviews = reviews
+            .iter()
+            .map(|review| self.written(&review.text, SHORT_TEXT, json!({"state": review.state})));
+        let lines = lines.iter().map(|on| {
+            self.written(
+                &on.text,
+                SHORT_TEXT,
+                json!({"path": on.path, "line": on.line}),
+            )
+        });
+
+        let mut data = self.outline(&pull.issue, LONG_TEXT);
+        data["is_pull_request"] = json!(true);
+        data["draft"] = json!(pull.draft);
+        data["merged_at"] = json!(pull.merged_at);
+        data["mergeable"] = json!(pull.mergeable);
+        data["base"] = json!(pull.base.branch);
+        data["head"] = json!({"branch": pull.head.branch, "commit": pull.head.sha, "fork": pull.is_from_fork()});
+        data["files"] = json!(files);
+        data["comments"] = json!(comments);
+        data["reviews"] = reviews.collect();
+        data["review_comments"] = lines.collect();
+        data["checks"] = checks.iter().map(check_outline).collect();
+        Ok(data)
+    }
+
+    async fn check_runs(&self, revision: &str) -> Result<Value> {
+        let checks: Vec<CheckRun> = self
+            .list(&check_runs_path(revision), 100)
+            .await
+            .optional()?
+            .with_context(|| format!("there is no commit or branch `{revision}`"))?;
+        Ok(json!({"check_runs": checks.iter().map(check_outline).collect_vec()}))
+    }
+
+    /// A job of GitHub Actions has the id of its check run. Other services give only their summary and annotations.
+    async fn logs(&self, id: u64) -> Result<Value> {
+        let path = format!("check-runs/{id}");
+        let check: Value = self.repo.get(&path).await.optional()?.with_context(|| {
+            format!("there is no check run {id}; `list_check_runs` gives the ids")
+        })?;
+        self.note_author_of_code(&check).await?;
+        let check: CheckRun = serde_json::from_value(check)?;
+        let mut annotations: Vec<Annotation> =
+            self.list(&format!("{path}/annotations"), PAGE).await?;
+        share_out(
+            annotations
+                .iter_mut()
+                .filter_map(|note| note.message.as_mut()),
+            LONG_TEXT,
+        );
+
+        let mut data = check_outline(&check);
+        data["summary"] = json!(
+            check
+                .output
+                .summary
+                .map(|text| shorten(&text, LONG_TEXT / 2))
+        );
+        data["text"] = json!(check.output.text.map(|text| shorten(&text, LONG_TEXT / 2)));
+        data["annotations"] = json!(annotations);
+        let path = format!("actions/jobs/{id}/logs");
+        match self
+            .repo
+            .download(&path, "application/vnd.github+json")
+            .await
+        {
+            Ok(stream) => data["log"] = json!(log::failing_part(stream).await?),
+            Err(Error::NotFound) => {
+                data["note"] = json!(
+                    "There is no log: the check has not ended, or is no job of GitHub Actions."
+                )
+            }
+            Err(error) if error.says(410, "") => data["note"] = json!("The log has expired."),
+            Err(error) => bail!(error),
+        }
+        Ok(data)
+    }
+
+    /// A log says whatever the code under test prints, and a fork's code is anybody's.
+    /// A check on a commit from a fork has no branch.
+    async fn note_author_of_code(&self, check: &Value) -> super::Result<()> {
+        let suite: Option<Value> = match check["check_suite"]["id"].as_u64() {
+            Some(id) => self
+                .repo
+                .get(&format!("check-suites/{id}"))
+                .await
+                .optional()?,
+            None => None,
+        };
+        if !suite.is_some_and(|suite| suite["head_branch"].is_string()) {
+            self.authors
+                .lock()
+                .push(Text::default().author().to_owned());
+        }
+        Ok(())
+    }
+
+    async fn labels(&self) -> Result<Value> {
+        Ok(json!({"labels": self.list::<Label>("labels", 100).await?}))
+    }
+
+    /// Only writers can make a release. Drafts are left out, since a run's output may be public.
+    async fn releases(&self) -> Result<Value> {
+        #[derive(Deserialize)]
+        struct Release {
+            #[serde(flatten)]
+            text: Text,
+            tag_name: String,
+            name: Option<String>,
+            draft: bool,
+            prerelease: bool,
+            published_at: Option<String>,
+        }
+        let releases: Vec<Release> = self.list("releases", 10).await?;
+        let releases = releases
+            .iter()
+            .filter(|release| !release.draft)
+            .map(|release| {
+                json!({
+                    "tag": release.tag_name,
+                    "name": release.name,
+                    "url": release.text.html_url,
+                    "prerelease": release.prerelease,
+                    "published_at": release.published_at,
+                    "body": shorten(release.text.body(), 2 * SHORT_TEXT),
+                })
+            });
+        Ok(json!({"releases": releases.collect_vec()}))
+    }
+}
+
+fn check_outline(check: &CheckRun) -> Value {
+    json!({
+        "id": check.id,
+        "name": check.name,
+        "status": check.status,
+        "conclusion": check.conclusion,
+        "url": check.html_url,
+    })
+}
+
+/// Shortens `texts` to about `bytes` in all. What the short ones do not need goes to the long ones.
+fn share_out<'a>(texts: impl Iterator<Item = &'a mut String>, mut bytes: usize) {
+    let texts = texts.sorted_by_key(|text| text.len()).collect_vec();
+    let count = texts.len();
+    for (done, text) in texts.into_iter().enumerate() {
+        let share = bytes / (count - done);
+        bytes -= share.min(text.len());
+        *text = shorten(text, share);
+    }
+}

@@ -1,0 +1,330 @@
+//! Creates a comment, an issue, a review or a check run at most once, and keeps it up to date.
+//!
+//! GitHub can carry out a write and lose the answer. So a row records the intent first, and after
+//! any doubt the marker is looked for before the write is made again.
+
+use std::future::ready;
+use std::time::Duration;
+
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
+use serde::Serialize;
+
+use super::Publisher;
+use super::error::{Result, Stop};
+use super::text::digest;
+use super::text::marker::{key_in, marked};
+use crate::github::{self, Check, CheckRun, IssueChange, NewLineComment, REQUEST_TIMEOUT, Text};
+use crate::store::{Run, Write};
+
+/// The longest that one post may take, with its wait for a turn to write.
+const DEADLINE: Duration = Duration::from_secs(45);
+/// Another writer of the same post is most often done within this many short waits.
+const POLLS: u32 = 100;
+const POLL: Duration = Duration::from_millis(30);
+/// How many of our newest issues and pull requests are searched for a marker.
+const NEWEST_ISSUES: usize = 500;
+
+#[derive(Clone, Debug, Serialize)]
+pub enum Post {
+    Comment {
+        issue: u64,
+        body: String,
+    },
+    Issue {
+        title: String,
+        body: String,
+        labels: Vec<String>,
+    },
+    Review {
+        pull: u64,
+        commit: String,
+        body: String,
+        comments: Vec<NewLineComment>,
+    },
+    Check(Check),
+}
+
+#[derive(Clone, Debug)]
+pub struct Posted {
+    /// An issue's number; else the id.
+    pub id: u64,
+    pub url: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum Keeping<'a> {
+    /// A run's output, which is written under its lease and never edited.
+    Output(&'a Run),
+    /// Edited while a run or a command is current.
+    Passing,
+    /// Edited for as long as the repository has loops.
+    Standing,
+}
+
+impl Publisher {
+    /// `render` is awaited once no other task or node is writing `key`, so the newest state wins.
+    pub(super) async fn post(
+        &self,
+        key: &str,
+        keeping: Keeping<'_>,
+        render: impl Future<Output = Result<Post>> + Send,
+    ) -> Result<Posted> {
+        let mut write = self.hold(key, keeping).await?;
+        let work = async { Box::pin(self.put(&mut write, keeping, &render.await?)).await };
+        let result = tokio::time::timeout(DEADLINE, work)
+            .await
+            .unwrap_or_else(|_| Err(timed_out().into()));
+        // An edit that lands late would undo a newer one, so it is waited out like a creation.
+        let may_land = matches!(
+            result,
+            Err(Stop::GitHub(github::Error::Unavailable {
+                may_have_happened: true,
+                ..
+            }))
+        );
+        write.held_until = may_land.then(|| self.clock.now() + REQUEST_TIMEOUT);
+        if may_land {
+            write.in_doubt = write.remote_id.is_none();
+            write.digest = None;
+        }
+        let mut db = self.store.write().await?;
+        db.save_write(&write).await?;
+        db.commit().await?;
+        match result {
+            Err(stop) if may_land => Err(Stop::retry(REQUEST_TIMEOUT, stop.to_string())),
+            result => result,
+        }
+    }
+
+    /// The row as it was. Until it is saved again, the stored one says that a write is under way.
+    async fn hold(&self, key: &str, keeping: Keeping<'_>) -> Result<Write> {
+        let mut polls = 0;
+        loop {
+            let (mut db, now) = (self.store.write().await?, self.clock.now());
+            if let Keeping::Output(run) = keeping {
+                db.held_run(run).await?;
+            }
+            let found = db.find_write(self.repository.id, key).await?;
+            let write = Write {
+                standing: matches!(keeping, Keeping::Standing),
+                ..found.unwrap_or_else(|| Write {
+                    repository_id: self.repository.id,
+                    key: key.to_owned(),
+                    created_at: now,
+                    ..Write::default()
+                })
+            };
+            let Some(left) = write
+                .held_until
+                .and_then(|until| (until - now).to_std().ok())
+            else {
+                let held_until = Some(now + DEADLINE + REQUEST_TIMEOUT);
+                let in_doubt = write.remote_id.is_none();
+                db.save_write(&Write {
+                    held_until,
+                    in_doubt,
+                    digest: None,
+                    ..write.clone()
+                })
+                .await?;
+                db.commit().await?;
+                return Ok(write);
+            };
+            drop(db);
+            let why = "an earlier write to GitHub may still be under way";
+            match keeping {
+                // Under the lease nobody else writes it, so whoever held it is gone.
+                Keeping::Output(_) => return Err(Stop::retry(left, why)),
+                _ if polls == POLLS => return Err(Stop::retry(left.min(POLL * POLLS), why)),
+                _ => {}
+            }
+            polls += 1;
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    async fn put(&self, write: &mut Write, keeping: Keeping<'_>, post: &Post) -> Result<Posted> {
+        let wanted = Some(post.digest());
+        // A standing issue may be older than this database.
+        let may_exist = write.in_doubt || (write.standing && matches!(post, Post::Issue { .. }));
+        if write.remote_id.is_none() && may_exist {
+            let found = self.find(&write.key, post).await?;
+            write.settle(found, None);
+        }
+        if let Some(posted) = write.posted() {
+            if write.digest == wanted || !post.is_editable(keeping) {
+                return Ok(posted);
+            }
+            match self.edit(posted.id, &write.key, post).await {
+                Ok(()) => {
+                    write.digest = wanted;
+                    return Ok(posted);
+                }
+                Err(error) if error == github::Error::NotFound || error.says(410, "") => {
+                    write.settle(None, None)
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let posted = match self.create(&write.key, post).await {
+            Err(
+                error @ github::Error::Unavailable {
+                    may_have_happened: true,
+                    ..
+                },
+            ) => self
+                .find(&write.key, post)
+                .await
+                .ok()
+                .flatten()
+                .ok_or(error)?,
+            created => created?,
+        };
+        write.settle(Some(posted.clone()), wanted);
+        Ok(posted)
+    }
+
+    async fn create(&self, key: &str, post: &Post) -> github::Result<Posted> {
+        let github = &self.github;
+        Ok(match post {
+            Post::Comment { issue, body } => github
+                .create_comment(*issue, &marked(body, key))
+                .await?
+                .into(),
+            Post::Issue {
+                title,
+                body,
+                labels,
+            } => issue_text(
+                github
+                    .create_issue(title, &marked(body, key), labels)
+                    .await?,
+            )
+            .into(),
+            Post::Review {
+                pull,
+                commit,
+                body,
+                comments,
+            } => github
+                .create_review(*pull, commit, &marked(body, key), comments)
+                .await?
+                .into(),
+            Post::Check(check) => github.create_check(check).await?.into(),
+        })
+    }
+
+    async fn edit(&self, id: u64, key: &str, post: &Post) -> github::Result<()> {
+        match post {
+            Post::Comment { body, .. } => self
+                .github
+                .edit_comment(id, &marked(body, key))
+                .await
+                .map(drop),
+            Post::Issue { body, .. } => {
+                let change = IssueChange {
+                    body: Some(marked(body, key)),
+                    ..IssueChange::default()
+                };
+                self.github.change_issue(id, &change).await.map(drop)
+            }
+            Post::Check(check) => self.github.update_check(id, check).await.map(drop),
+            Post::Review { .. } => Ok(()),
+        }
+    }
+
+    async fn find(&self, key: &str, post: &Post) -> github::Result<Option<Posted>> {
+        let (github, us) = (&self.github, self.github.bot_login().await?);
+        let texts: BoxStream<'static, github::Result<Text>> = match post {
+            Post::Comment { issue, .. } => github
+                .comments(*issue)
+                .map_ok(|comment| comment.text)
+                .boxed(),
+            Post::Issue { .. } => github
+                .issues_by(&us, "all")
+                .take(NEWEST_ISSUES)
+                .map_ok(issue_text)
+                .boxed(),
+            Post::Review { pull, .. } => github.reviews(*pull).map_ok(|review| review.text).boxed(),
+            Post::Check(check) => {
+                let (id, slug) = (
+                    Some(check.external_id.clone()),
+                    us.strip_suffix("[bot]").map(str::to_owned),
+                );
+                let mut ours = github
+                    .check_runs_named(&check.commit, &check.name)
+                    .try_filter(move |found| {
+                        ready(
+                            found.external_id == id
+                                && found.app.as_ref().is_some_and(|app| app.slug == slug),
+                        )
+                    });
+                return Ok(ours.try_next().await?.map(Posted::from));
+            }
+        };
+        let key = key.to_owned();
+        let mut ours = texts
+            .try_filter(move |text| ready(text.is_by(&us) && key_in(text.body()) == Some(&key)));
+        Ok(ours.try_next().await?.map(Posted::from))
+    }
+}
+
+impl Post {
+    pub fn digest(&self) -> String {
+        digest(&serde_json::json!(self).to_string())
+    }
+
+    fn is_editable(&self, keeping: Keeping<'_>) -> bool {
+        let appends = matches!(self, Self::Check(check) if !check.annotations.is_empty());
+        !appends && !matches!(keeping, Keeping::Output(_))
+    }
+}
+
+impl Write {
+    pub(super) fn posted(&self) -> Option<Posted> {
+        Some(Posted {
+            id: self.remote_id?,
+            url: self.url.clone().unwrap_or_default(),
+        })
+    }
+
+    fn settle(&mut self, posted: Option<Posted>, digest: Option<String>) {
+        (self.remote_id, self.url) = posted.map(|posted| (posted.id, posted.url)).unzip();
+        self.in_doubt = false;
+        self.digest = digest;
+    }
+}
+
+/// An issue is addressed by its number.
+fn issue_text(issue: github::Issue) -> Text {
+    Text {
+        id: issue.number,
+        ..issue.text
+    }
+}
+
+fn timed_out() -> github::Error {
+    github::Error::Unavailable {
+        cause: "it did not answer in time".into(),
+        may_have_happened: true,
+    }
+}
+
+impl From<Text> for Posted {
+    fn from(text: Text) -> Self {
+        Self {
+            id: text.id,
+            url: text.html_url,
+        }
+    }
+}
+
+impl From<CheckRun> for Posted {
+    fn from(check: CheckRun) -> Self {
+        Self {
+            id: check.id,
+            url: check.html_url.unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Publishes one run's proposal, step by step. A step that has ended is not taken again.
+
+use std::ops::Deref;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use itertools::Itertools;
+
+use super::error::Result;
+use super::git::Git;
+use super::preview::preview_output;
+use super::review::{Inspection, inspect};
+use super::text::{Inert, link, marker};
+use super::{PublishError, Published, Publisher, Verdict, Written};
+use crate::run::{Outcome, Proposal, RunId};
+use crate::store::{Db, Run};
+use crate::workspace;
+
+pub(super) struct Publication<'a> {
+    publisher: &'a Publisher,
+    pub run: &'a Run,
+    pub proposal: &'a Proposal,
+    pub loop_key: String,
+    pub inert: Inert,
+}
+
+impl Deref for Publication<'_> {
+    type Target = Publisher;
+    fn deref(&self) -> &Publisher {
+        self.publisher
+    }
+}
+
+impl Publisher {
+    /// Whether the proposal needs approval, and has it, is for the caller to see to.
+    pub async fn publish(&self, run: &Run, proposal: &Proposal) -> Result<Published, PublishError> {
+        let mirror = self.mirror_for(proposal).await;
+        let mirror = mirror.map_err(|stop| self.explain("fetch the run's commit", stop))?;
+        self.publish_with(mirror.as_ref(), run, proposal)
+            .boxed()
+            .await
+    }
+
+    /// As [`Self::publish`], from a user's own repository rather than a mirror.
+    pub async fn publish_from(
+        &self,
+        git: &workspace::Repository,
+        run: &Run,
+        proposal: &Proposal,
+    ) -> Result<Published, PublishError> {
+        self.publish_with(Some(git), run, proposal).boxed().await
+    }
+
+    async fn publish_with(
+        &self,
+        git: Option<&workspace::Repository>,
+        run: &Run,
+        proposal: &Proposal,
+    ) -> Result<Published, PublishError> {
+        let Inspection {
+            git,
+            changes,
+            verdict,
+        } = inspect(git, &self.settings, &self.repository, run, proposal).await?;
+        if let Verdict::Refused(failure) = verdict {
+            return Err(PublishError::Failed(failure));
+        }
+        let publication = Publication {
+            publisher: self,
+            run,
+            proposal,
+            loop_key: run.definition.name.to_lowercase(),
+            inert: self.inert_for(run).await?,
+        };
+        let mut published = Published::default();
+        match publication
+            .take_steps(git.as_ref(), &changes, &mut published)
+            .await
+        {
+            Ok(()) => Ok(published),
+            Err(PublishError::Failed(mut failure)) if published.wrote() => {
+                let done = published.written.iter().map(Written::in_words).join("; ");
+                failure.reason += &format!(" Before that: {done}.");
+                Err(PublishError::Failed(failure))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(super) async fn inert_for(&self, run: &Run) -> anyhow::Result<Inert> {
+        let row = self.store.read().await?.loop_by_id(run.loop_id).await?;
+        Ok(Inert::for_run(&self.settings, run).mentioning(row.and_then(|row| row.owner)))
+    }
+
+    pub(super) fn run_url(&self, run: RunId) -> Option<String> {
+        self.settings.link(&format!("runs/{run}"))
+    }
+
+    pub(super) fn run_link(&self, run: RunId) -> String {
+        link(&format!("run {run}"), self.run_url(run).as_deref())
+    }
+
+    pub(super) async fn memo(&self, key: &str) -> anyhow::Result<Option<String>> {
+        let write = self
+            .store
+            .read()
+            .await?
+            .find_write(self.repository.id, key)
+            .await?;
+        Ok(write.and_then(|write| write.memo))
+    }
+}
+
+impl Publication<'_> {
+    /// Changes come first, since a comment or a message may speak of them.
+    async fn take_steps(
+        &self,
+        git: Option<&Git>,
+        changes: &[super::review::Inspected],
+        published: &mut Published,
+    ) -> Result<(), PublishError> {
+        let prefix = marker::of_run(self.run);
+        if let Some(git) = git {
+            for (index, change) in changes.iter().enumerate() {
+                let key = format!("{prefix}change-{index}");
+                let work = self.publish_change(&key, git, change).boxed();
+                published.add(self.step(&key, "publish the change", work).await?);
+            }
+        }
+        if changes.is_empty() && self.proposal.outcome != Outcome::NotNeeded && self.may_withdraw()
+        {
+            let withdrawn = self.withdraw(&prefix).boxed().await;
+            published.add(withdrawn.map_err(|stop| self.explain("close the pull request", stop))?);
+        }
+        for (index, output) in self.proposal.outputs.iter().enumerate() {
+            let key = format!("{prefix}output-{index}");
+            let output = preview_output(&self.inert, self.run, output);
+            let work = self.publish_output(&key, &output).boxed();
+            published.add(self.step(&key, &output.attempt(), work).await?);
+        }
+        Ok(())
+    }
+
+    /// `attempt` completes "Could not ...".
+    pub async fn step(
+        &self,
+        key: &str,
+        attempt: &str,
+        work: BoxFuture<'_, Result<Published>>,
+    ) -> Result<Published, PublishError> {
+        if let Some(memo) = self.memo(key).await? {
+            return Ok(serde_json::from_str(&memo).map_err(anyhow::Error::from)?);
+        }
+        match work.await.map_err(|stop| self.explain(attempt, stop)) {
+            Ok(published) => {
+                self.remember_step(key, &published).await?;
+                Ok(published)
+            }
+            Err(error) => {
+                if matches!(error, PublishError::Failed(_)) {
+                    self.release(key).await?;
+                }
+                Err(error)
+            }
+        }
+    }
+
+    pub async fn remember_step(&self, key: &str, published: &Published) -> anyhow::Result<()> {
+        let mut db = self.leased().await?;
+        db.save_memo(
+            self.repository.id,
+            key,
+            &serde_json::to_string(published)?,
+            self.clock.now(),
+        )
+        .await?;
+        db.commit().await
+    }
+
+    /// A transaction in which the run is still ours.
+    pub async fn leased(&self) -> anyhow::Result<Db> {
+        let mut db = self.store.write().await?;
+        db.held_run(self.run).await?;
+        Ok(db)
+    }
+
+    /// GitHub, for one write, if the run is still ours.
+    pub async fn writer(&self) -> anyhow::Result<&crate::github::Repo> {
+        self.store.check_lease(self.run).await?;
+        Ok(&self.github)
+    }
+
+    pub fn base(&self) -> &str {
+        self.proposal.base.as_deref().unwrap_or_default()
+    }
+
+    /// `body` with the line that says whose it is.
+    pub fn signed(&self, body: &str) -> String {
+        let (name, run) = (&self.run.definition.name, self.run_link(self.run.id));
+        let signed = format!("{body}\n\n<sub>By the loop `{name}`, {run}</sub>");
+        signed.trim_start_matches('\n').to_owned()
+    }
+}
