@@ -310,7 +310,7 @@ impl Objects {
     }
 
     /// The pack for a proposal of `trees`.
-    pub fn pack(&self, base: &str, trees: &[&str]) -> Result<Vec<u8>> {
+    pub fn pack(&self, base: &str, trees: &[String]) -> Result<Vec<u8>> {
         let trees: Vec<Oid> = trees.iter().map(|tree| hash(tree)).collect::<Result<_>>()?;
         pack::write(&self.git, self.base_tree(base)?.id(), &trees)
     }

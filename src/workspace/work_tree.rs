@@ -38,7 +38,6 @@ pub struct Wanted {
     pub trusted: Option<Revision>,
     /// A branch that git should know as `origin/NAME`: a pull request's base.
     pub compare_with: Option<String>,
-    pub overlay: Option<Overlay>,
     pub max_bytes: u64,
 }
 
@@ -49,11 +48,10 @@ pub struct Workspace {
     pub base: String,
     /// The commit of the bottom layer: `base`, but for a fork.
     pub trusted: String,
-    bottom: Arc<Layer>,
     git: PrivateGit,
     folder: PathBuf,
     max_bytes: u64,
-    _kept: Kept,
+    kept: Kept,
 }
 
 impl Workspace {
@@ -122,24 +120,23 @@ impl Workspace {
         ));
         Ok(Self {
             git: PrivateGit::new(&objects, &inside, branch, refs),
-            bottom: Arc::new(Layer::bottom(
-                kept.folder.clone(),
-                trusted.clone(),
-                wanted.overlay,
-            )),
             objects,
             shelf,
             base,
             trusted,
             folder: folder.to_owned(),
             max_bytes: wanted.max_bytes,
-            _kept: kept,
+            kept,
         })
     }
 
     /// The kept checkout. No sandbox may write to it.
-    pub fn bottom(&self) -> Arc<Layer> {
-        self.bottom.clone()
+    pub fn bottom(&self, overlay: Option<Overlay>) -> Arc<Layer> {
+        Arc::new(Layer::bottom(
+            self.kept.folder.clone(),
+            self.trusted.clone(),
+            overlay,
+        ))
     }
 
     /// What a sandbox needs beside a layer for git to work in it.
@@ -150,9 +147,9 @@ impl Workspace {
     /// The mounts that show the whole repository at `inside`, to be read only.
     pub fn show_at(&self, inside: &Path) -> Result<Vec<Mount>> {
         self.git.write(&self.folder, hash(&self.trusted)?)?;
-        fs::copy(&self.bottom.index, self.folder.join(INDEX))?;
+        fs::copy(self.kept.folder.join(INDEX), self.folder.join(INDEX))?;
         let files = Mount {
-            host: self.bottom.folder().into(),
+            host: self.kept.folder.clone(),
             inside: inside.into(),
         };
         let git_dir = Mount {
@@ -162,9 +159,14 @@ impl Workspace {
         Ok([self.mounts(), vec![files, git_dir]].concat())
     }
 
+    /// It must be removed before a second layer of that name is made.
+    pub fn layer_folder(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
     /// A new layer, which starts as `below` is.
     pub fn stack(&self, below: &Arc<Layer>, name: &str) -> Result<Arc<Layer>> {
-        let layer = Layer::over(below, self.folder.join(name))?;
+        let layer = Layer::over(below, self.layer_folder(name))?;
         if below.below.is_none() {
             self.git.write(layer.folder(), hash(&layer.commit)?)?;
         }
@@ -173,7 +175,7 @@ impl Workspace {
 
     /// A new layer that holds `commit`, and beside it whatever else `below` holds.
     pub fn stack_at(&self, below: &Arc<Layer>, name: &str, commit: &str) -> Result<Arc<Layer>> {
-        let mut layer = Layer::over(below, self.folder.join(name))?;
+        let mut layer = Layer::over(below, self.layer_folder(name))?;
         self.git.write(layer.folder(), hash(commit)?)?;
         layer.index = layer.folder().join(INDEX);
         layer.commit = commit.to_owned();

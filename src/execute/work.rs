@@ -1,0 +1,388 @@
+//! The steps of a run, in their order.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::commands::{Ran, with_last_lines};
+use super::context::{self, Reading};
+use super::setup::{self, Prepared};
+use super::site::{Site, machine_failure};
+use super::{changes, prompts, requirements, secrets, split, verify};
+use crate::agent::{Agent, Model, Turn};
+use crate::config::Permissions;
+use crate::gateway::{Door, Ending, Gateway};
+use crate::run::{Cause, Check, Failure, Outcome, Proposal, Stage, Step, StepKind};
+use crate::sandbox::{self, Command, Spec};
+use crate::workspace::Layer;
+
+/// After `finish`, an agent has this long to end by itself.
+const GRACE: Duration = Duration::from_secs(5);
+const AGENT: &str = "agent";
+
+pub struct Work {
+    pub gateway: Arc<Gateway>,
+    /// Filled as the run goes, so that it holds what there is if the run is stopped.
+    pub proposal: Proposal,
+    agent: Agent,
+    /// Where the agent writes, once it has started.
+    layer: Option<Arc<Layer>>,
+    /// About the changes as they last were. A repair replaces them.
+    change_notes: Vec<String>,
+    /// The agent may have written since `proposal.changes` was taken.
+    ungathered: bool,
+    site: Site,
+}
+
+impl Work {
+    /// Fails, before anything runs, if the agent or a secret is missing.
+    pub fn new(site: Site, gateway: Gateway) -> Result<Self, Failure> {
+        secrets::for_setup(&site.job, &site.settings)?;
+        let definition = &site.job.definition;
+        let agent = match &definition.run {
+            Some(script) => Agent::Command(script.clone()),
+            None => Agent::find(
+                definition.agent.unwrap_or(site.settings.agent),
+                &site.machine,
+            )?,
+        };
+        let proposal = Proposal {
+            base: Some(site.base.clone()),
+            ..Proposal::default()
+        };
+        Ok(Self {
+            gateway: Arc::new(gateway),
+            proposal,
+            agent,
+            layer: None,
+            change_notes: Vec::new(),
+            ungathered: false,
+            site,
+        })
+    }
+
+    pub async fn run(&mut self) -> Result<Outcome, Failure> {
+        let job = self.site.job.clone();
+        let prepared = setup::prepare(&self.site, &self.gateway, &mut self.proposal.notes).await?;
+        let layer = self.site.stack(&prepared.layer, AGENT).await?;
+        let socket = self.gateway.open(Door::Work)?;
+        let spec = Spec {
+            services: self.site.services(),
+            ..self.site.sandbox(AGENT, &layer, &socket)
+        };
+        prepared.furnish(&self.site, spec.home.clone()).await?;
+        let Some(precheck) = self.precheck(&prepared).await? else {
+            return Ok(Outcome::NotNeeded);
+        };
+
+        self.site.enter(Stage::Agent);
+        let requirements = requirements::of(&job, &self.gateway, &mut self.proposal).await?;
+        let mut turn = self.first_turn(&precheck, &requirements).await?;
+        let mut whole_prompt = [turn.instructions.as_str(), &turn.prompt].join("\n\n");
+        // A command without a prompt would only do the same again.
+        let repairs = if job.definition.prompt.is_some() {
+            job.definition.repairs
+        } else {
+            0
+        };
+        self.layer = Some(layer.clone());
+        let mut repaired = 0;
+        loop {
+            self.site.write_prompt(whole_prompt.trim())?;
+            self.take_turn(&spec, &turn).await?;
+            let outcome = self.gather(&layer).await?;
+            if outcome == Outcome::Done {
+                self.check(&prepared, &requirements).await?;
+            }
+            let failed: Vec<&Check> = self
+                .proposal
+                .checks
+                .iter()
+                .filter(|check| !check.passed)
+                .collect();
+            let Some(first) = failed.first() else {
+                return Ok(outcome);
+            };
+            if repaired == repairs {
+                return Err(unrepaired(first, repaired));
+            }
+            repaired += 1;
+            self.site.enter(Stage::Repair);
+            turn.prompt = self
+                .site
+                .mask
+                .hide(&prompts::render(&prompts::Repair { failed })?);
+            turn.continues = true;
+            whole_prompt = [whole_prompt.as_str(), &turn.prompt].join("\n\n");
+            self.gateway.reopen();
+            if !spec.services.is_empty() {
+                // Services start anew, and must not trip over what they left.
+                let tmp = spec.tmp.clone();
+                self.site.with(move |_| Ok(sandbox::remove(&tmp)?)).await?;
+            }
+        }
+    }
+
+    /// What it printed; `None` if there is nothing to do. Its writes to the work tree are thrown away.
+    async fn precheck(&mut self, prepared: &Prepared) -> Result<Option<String>, Failure> {
+        let site = &self.site;
+        let Some(command) = site.job.definition.precheck.clone() else {
+            return Ok(Some(String::new()));
+        };
+        site.enter(Stage::Precheck);
+        site.tell(Step::new(StepKind::Command, &command, ""));
+        let layer = site.stack(&prepared.layer, "precheck").await?;
+        let socket = self.gateway.open(Door::Check)?;
+        let finished = sandbox::run(
+            &site.sandbox(AGENT, &layer, &socket),
+            Command::shell(&command),
+            |_, _| {},
+        )
+        .await?;
+        let (ending, output) = (finished.ending, finished.output);
+        site.tell(Step::new(
+            StepKind::Note,
+            &format!("The precheck {ending}"),
+            &output,
+        ));
+        match ending {
+            sandbox::Ending::Exited(0) => Ok(Some(output)),
+            sandbox::Ending::Exited(1) => {
+                self.proposal.report = finished.stdout.trim().to_owned();
+                Ok(None)
+            }
+            ending => Err(Ran {
+                command,
+                ending,
+                output,
+            }
+            .failure("precheck")),
+        }
+    }
+
+    async fn first_turn(
+        &mut self,
+        precheck: &str,
+        requirements: &[String],
+    ) -> Result<Turn, Failure> {
+        let job = self.site.job.clone();
+        let Some(choice) = self
+            .gateway
+            .model()
+            .filter(|_| job.definition.prompt.is_some())
+        else {
+            let lines = job.occasion.words.iter().chain(&job.definition.constraints);
+            return Ok(Turn {
+                prompt: itertools::join(lines, "\n"),
+                ..Turn::default()
+            });
+        };
+        let shared = job.clone();
+        let reading: Reading = self
+            .site
+            .with(move |workspace| context::read(&shared.definition, workspace))
+            .await?;
+        if !reading.unmatched.is_empty() {
+            self.proposal.notes.push(format!(
+                "No file fits {} in `context`.",
+                changes::named(&reading.unmatched)
+            ));
+        }
+        Ok(Turn {
+            instructions: prompts::instructions(&job, &self.site.base, requirements, &reading)?,
+            prompt: self
+                .site
+                .mask
+                .hide(&prompts::task(&job, precheck, &reading)?),
+            model: Some(Model {
+                name: choice.model.clone(),
+                protocol: choice.protocol,
+            }),
+            effort: choice.effort,
+            continues: false,
+        })
+    }
+
+    async fn take_turn(&mut self, spec: &Spec, turn: &Turn) -> Result<(), Failure> {
+        self.ungathered = true;
+        self.proposal.checks.clear();
+        let (site, gateway) = (&self.site, &self.gateway);
+        let emit = |step| site.tell(step);
+        let lingers = async {
+            gateway.finished().await;
+            tokio::time::sleep(GRACE).await;
+        };
+        // A plain script may call `finish` and then go on working.
+        let answer = tokio::select! {
+            answer = self.agent.turn(spec, turn, &emit) => answer,
+            () = lingers, if turn.model.is_some() => Ok(String::new()),
+        };
+        let proposed = gateway.proposed();
+        let report = proposed.finish.as_ref().map(|finish| finish.report.clone());
+        let report = report
+            .into_iter()
+            .chain(answer.clone())
+            .find(|report| !report.trim().is_empty());
+        if let Some(report) = report {
+            self.proposal.report = report.trim().to_owned();
+        }
+        gateway.failure().map_or(answer, Err)?;
+        match proposed.finish {
+            Some(finish) if finish.outcome == Ending::Failed => Err(Cause::Work.because(
+                with_last_lines("the agent could not do the task".into(), &finish.report),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    async fn is_planning(&self) -> Result<bool, Failure> {
+        Ok(self
+            .site
+            .host
+            .permissions()
+            .await
+            .map_err(machine_failure)?
+            == Permissions::Plan)
+    }
+
+    /// Takes the changes and the outputs into the proposal.
+    async fn gather(&mut self, layer: &Arc<Layer>) -> Result<Outcome, Failure> {
+        let proposed = self.gateway.proposed();
+        let (job, mask, layer) = (self.site.job.clone(), self.site.mask.clone(), layer.clone());
+        let mut has_result = false;
+        if self.is_planning().await? {
+            let touched = self
+                .site
+                .with(move |workspace| workspace.scan(&layer))
+                .await?
+                .touched;
+            let paths: Vec<String> = touched.into_iter().map(|file| file.path).collect();
+            has_result = !paths.is_empty() && proposed.finish.is_none();
+            let note = format!(
+                "The run only plans, so its changes to {} were thrown away.",
+                changes::named(&paths)
+            );
+            self.change_notes = Vec::from_iter((!paths.is_empty()).then_some(note));
+            (
+                self.proposal.changes,
+                self.proposal.outputs,
+                self.ungathered,
+            ) = (Vec::new(), Vec::new(), false);
+        } else {
+            let topics = split::topics(&job, &proposed, &self.proposal.report);
+            let gathered = self
+                .site
+                .with(move |workspace| changes::gather(&job, workspace, &layer, topics, &mask))
+                .await?;
+            self.change_notes = gathered.notes;
+            (
+                self.proposal.changes,
+                self.proposal.outputs,
+                self.ungathered,
+            ) = (gathered.changes, proposed.outputs, false);
+            if let Some(objection) = gathered.objection {
+                return Err(Cause::Work.because(objection));
+            }
+        }
+        let Proposal {
+            changes,
+            outputs,
+            report,
+            ..
+        } = &self.proposal;
+        let reported = proposed
+            .finish
+            .is_some_and(|finish| finish.outcome == Ending::Done)
+            && !report.is_empty();
+        has_result |= reported || !changes.is_empty() || !outputs.is_empty();
+        Ok(if has_result {
+            Outcome::Done
+        } else {
+            Outcome::NothingToDo
+        })
+    }
+
+    /// The judge costs money, so it sees only what has passed `verify`.
+    async fn check(&mut self, prepared: &Prepared, requirements: &[String]) -> Result<(), Failure> {
+        let verifies =
+            !self.site.job.definition.verify.is_empty() && !self.proposal.changes.is_empty();
+        if verifies || !requirements.is_empty() {
+            self.site.enter(Stage::Verify);
+        }
+        for change in self.proposal.changes.iter().filter(|_| verifies) {
+            self.proposal
+                .checks
+                .extend(verify::verify(&self.site, &self.gateway, prepared, &change.tree).await?);
+        }
+        if !requirements.is_empty() && self.proposal.checks.iter().all(|check| check.passed) {
+            let judged =
+                requirements::judge(&self.site, &self.gateway, requirements, &self.proposal)
+                    .await?;
+            self.proposal.checks.extend(judged);
+        }
+        Ok(())
+    }
+
+    /// After a failure, keeps what the agent had changed by then. It is never published.
+    pub async fn keep_half_done(&mut self) {
+        let Some(layer) = self.layer.clone().filter(|_| self.ungathered) else {
+            return;
+        };
+        let (job, mask) = (self.site.job.clone(), self.site.mask.clone());
+        let kept = match self.is_planning().await {
+            Ok(true) => Ok(None),
+            _ => {
+                self.site
+                    .with(move |workspace| changes::half_done(&job, workspace, &layer, &mask))
+                    .await
+            }
+        };
+        self.proposal.changes = kept.ok().into_iter().flatten().collect();
+        self.change_notes.clear();
+    }
+
+    pub async fn conclude(&mut self) -> Proposal {
+        let mut proposal = std::mem::take(&mut self.proposal);
+        proposal.notes.append(&mut self.change_notes);
+        proposal.notes.extend(self.gateway.notes());
+        proposal.refused_hosts = self.gateway.refused_hosts();
+        proposal.memory = self.gateway.proposed().memory;
+        if proposal.changes.is_empty() {
+            return proposal;
+        }
+        let trees: Vec<String> = proposal
+            .changes
+            .iter()
+            .map(|change| change.tree.clone())
+            .collect();
+        match self
+            .site
+            .with(move |workspace| workspace.objects.pack(&workspace.base, &trees))
+            .await
+        {
+            Ok(pack) => proposal.pack = pack,
+            Err(failure) => {
+                proposal.changes.clear();
+                if !matches!(proposal.outcome, Outcome::Failed(_)) {
+                    proposal.outcome = Outcome::Failed(failure);
+                }
+            }
+        }
+        proposal
+    }
+}
+
+fn unrepaired(check: &Check, repairs: u32) -> Failure {
+    let name = Step::new(StepKind::Note, &check.name, "").title;
+    let after = match repairs {
+        0 => String::new(),
+        1 => " after 1 repair".into(),
+        _ => format!(" after {repairs} repairs"),
+    };
+    let sentence = match check.tree {
+        Some(_) => format!("the change is not published, because `{name}` fails{after}"),
+        None => format!(
+            "the result is not published, because the requirement \"{name}\" is not met{after}"
+        ),
+    };
+    Cause::Work.because(with_last_lines(sentence, &check.detail))
+}
