@@ -7,6 +7,7 @@ use super::secrets;
 use super::split::{self, Topic};
 use crate::policy::Grants;
 use crate::run::{Change, Job, Mask, Target};
+use crate::wording::quoted;
 use crate::workspace::{self, Layer, Workspace};
 
 #[derive(Default)]
@@ -116,11 +117,7 @@ fn snapshot(
 /// The first few paths, for a sentence.
 pub fn named(paths: &[String]) -> String {
     const NAMED: usize = 10;
-    let first = paths
-        .iter()
-        .take(NAMED)
-        .map(|path| format!("`{path}`"))
-        .join(", ");
+    let first = paths.iter().take(NAMED).map(|path| quoted(path)).join(", ");
     match paths.len().saturating_sub(NAMED) {
         0 => first,
         more => format!("{first} and {more} more"),

@@ -3,6 +3,7 @@
 use super::site::Site;
 use crate::run::{Cause, Failure, Step, StepKind};
 use crate::sandbox::{self, Command, Ending, Spec, Tail};
+use crate::wording::quoted;
 
 /// Its name is the line that it prints before each command.
 const DRIVER: &str = r#"for command; do printf '\n%s\n' "$0"; bash -eo pipefail -c -- "$command" 2>&1 || exit; done"#;
@@ -17,8 +18,11 @@ pub struct Ran {
 impl Ran {
     /// How it ended, with the last lines that it printed.
     pub fn failure(&self, key: &str) -> Failure {
-        let command = Step::new(StepKind::Command, &self.command, "").title;
-        let reason = format!("the `{key}` command `{command}` {}", self.ending);
+        let reason = format!(
+            "the `{key}` command {} {}",
+            quoted(&self.command),
+            self.ending
+        );
         Cause::Work.because(with_last_lines(reason, &self.output))
     }
 }
@@ -53,7 +57,7 @@ pub async fn run(site: &Site, spec: &Spec, commands: &[String]) -> Result<Vec<Ra
                 &output,
             ));
         } else if !output.is_empty() {
-            site.tell(Step::new(StepKind::Note, "Output", &output));
+            site.tell(Step::of(StepKind::Output, &output));
         }
         ran.push(Ran {
             command: commands[ran.len()].clone(),
@@ -68,7 +72,7 @@ pub async fn run(site: &Site, spec: &Spec, commands: &[String]) -> Result<Vec<Ra
         if std::mem::replace(&mut started, true) {
             end(&mut ran, Ending::Exited(0), std::mem::take(&mut output));
         }
-        site.tell(Step::new(StepKind::Command, &commands[ran.len()], ""));
+        site.tell(Step::of(StepKind::Command, &commands[ran.len()]));
     })
     .await?;
     end(&mut ran, finished.ending, output);

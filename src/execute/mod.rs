@@ -134,3 +134,21 @@ async fn countdown(mut left: Duration, mut pending: watch::Receiver<usize>) {
     }
     sleep(left).await;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_countdown_stands_still_while_a_person_is_asked() {
+        let (asking, idle) = (watch::Sender::new(1), watch::Sender::new(0));
+        let mut short = std::pin::pin!(countdown(Duration::from_millis(1), asking.subscribe()));
+        tokio::select! {
+            biased;
+            () = &mut short => panic!("the time ran out during an approval"),
+            () = countdown(Duration::from_millis(20), idle.subscribe()) => {}
+        }
+        asking.send_replace(0);
+        short.await;
+    }
+}

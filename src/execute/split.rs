@@ -4,7 +4,6 @@ use anyhow::{Result, bail};
 
 use crate::config::PathGlobs;
 use crate::gateway::{Ending, Proposed};
-use crate::policy::topic_key;
 use crate::run::{Job, Subject, Target};
 use crate::workspace::Touched;
 
@@ -91,11 +90,10 @@ fn unasked_target(job: &Job, proposed: &Proposed, report: &str) -> Option<Target
     };
     let subject = job.occasion.subject.as_ref();
     if job.continues.is_some() || definition.outputs.pull_requests.is_some() {
-        let usual = || subject.map_or("update".into(), |subject| topic_key(&subject.key()));
         let key = job
             .continues
             .clone()
-            .or_else(|| definition.run.as_ref().map(|_| usual()));
+            .or_else(|| definition.run.as_ref().map(|_| job.occasion.command_key()));
         return Some(Target::PullRequest {
             key: key.unwrap_or_default(),
             title,

@@ -13,6 +13,7 @@ use crate::config::Permissions;
 use crate::gateway::{Door, Ending, Gateway};
 use crate::run::{Cause, Check, Failure, Outcome, Proposal, Stage, Step, StepKind};
 use crate::sandbox::{self, Command, Spec};
+use crate::wording::quoted;
 use crate::workspace::Layer;
 
 /// After `finish`, an agent has this long to end by itself.
@@ -129,7 +130,7 @@ impl Work {
             return Ok(Some(String::new()));
         };
         site.enter(Stage::Precheck);
-        site.tell(Step::new(StepKind::Command, &command, ""));
+        site.tell(Step::of(StepKind::Command, &command));
         let layer = site.stack(&prepared.layer, "precheck").await?;
         let socket = self.gateway.open(Door::Check)?;
         let finished = sandbox::run(
@@ -372,17 +373,17 @@ impl Work {
 }
 
 fn unrepaired(check: &Check, repairs: u32) -> Failure {
-    let name = Step::new(StepKind::Note, &check.name, "").title;
+    let name = quoted(&check.name);
     let after = match repairs {
         0 => String::new(),
         1 => " after 1 repair".into(),
         _ => format!(" after {repairs} repairs"),
     };
     let sentence = match check.tree {
-        Some(_) => format!("the change is not published, because `{name}` fails{after}"),
-        None => format!(
-            "the result is not published, because the requirement \"{name}\" is not met{after}"
-        ),
+        Some(_) => format!("the change is not published, because {name} fails{after}"),
+        None => {
+            format!("the result is not published, because the requirement {name} is not met{after}")
+        }
     };
     Cause::Work.because(with_last_lines(sentence, &check.detail))
 }

@@ -113,7 +113,7 @@ async fn secrets_reach_setup_alone_and_are_masked() {
     let keys = "secrets: TOKEN\nsetup: echo $TOKEN | tee ~/.npmrc; echo ${#TOKEN} > deps";
     let shows = "cat deps; echo ${TOKEN-unset}; ls -A ~";
     assert_eq!(output_of(&bench, keys, shows).await, "21\nunset");
-    assert!(bench.host.steps().iter().any(|step| step.detail == "***"));
+    assert!(bench.host.steps().iter().any(|step| step.title == "***"));
 
     let mut restricted = script(&bench, keys, shows);
     restricted.occasion.restricted = true;

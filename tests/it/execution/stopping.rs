@@ -1,7 +1,5 @@
 //! Runs that end before their work does.
 
-use std::time::Duration;
-
 use loops::run::{Cause, Decision, Effect, McpTool};
 use loops::settings::{McpServer, McpTransport, Offered};
 use serde_json::json;
@@ -83,32 +81,12 @@ async fn cancelling_ends_the_run_and_keeps_its_work() {
 }
 
 #[tokio::test]
-async fn the_timeout_stands_still_while_a_person_is_asked() {
-    let mut bench = Bench::new(&[]);
-    let job = waits_for_approval(
-        &mut bench,
-        "timeout: 10m",
-        "loops tool list_labels || sleep infinity",
-    );
-    let skip = async |minutes: u64| {
-        tokio::time::pause();
-        tokio::time::advance(Duration::from_secs(minutes * 60)).await;
-        tokio::time::resume();
-    };
-    let person = async {
-        bench
-            .host
-            .until(|state| state.approvals.first().cloned())
-            .await;
-        tokio::task::yield_now().await;
-        skip(30).await;
-        approve(&bench);
-        bench.host.until(|state| state.reads.first().cloned()).await;
-        skip(11).await;
-    };
-    let (proposal, ()) = tokio::join!(bench.run(job), person);
-    assert_holds(reason(&proposal), "timeout of 10m");
-    assert_eq!(paths(&bench, &proposal, 0), ["early"]);
+async fn a_run_is_stopped_at_its_timeout() {
+    let bench = Bench::new(&[]);
+    let proposal = bench
+        .run(script(&bench, "timeout: 1s", "sleep infinity"))
+        .await;
+    assert_holds(reason(&proposal), "timeout of 1s");
 }
 
 #[tokio::test]
