@@ -8,6 +8,7 @@ mod agents;
 mod authoring;
 mod execution;
 mod file;
+mod gateway;
 mod operating;
 mod publishing;
 mod serving;

@@ -1,0 +1,12 @@
+//! The gateway as a sandbox meets it, over its socket.
+
+mod budget;
+mod choice;
+mod harness;
+mod mcp_servers;
+mod metering;
+mod network;
+mod permissions;
+mod provider_errors;
+mod requests;
+mod tools;
