@@ -30,13 +30,28 @@ const EVENTS_IN_A_CHUNK: usize = 64;
 /// Answers at once, with as many chunks as the `x-app` header says.
 async fn provider(headers: HeaderMap, _request: Bytes) -> impl IntoResponse {
     let event = |event: serde_json::Value| format!("data: {event}\n\n");
-    let chunks = headers.get("x-app").and_then(|count| count.to_str().ok()?.parse().ok());
-    let start = event(json!({"type": "message_start", "message": {"usage": {"input_tokens": 1, "output_tokens": 1}}}));
-    let token = event(json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "word "}}));
+    let chunks = headers
+        .get("x-app")
+        .and_then(|count| count.to_str().ok()?.parse().ok());
+    let start = event(
+        json!({"type": "message_start", "message": {"usage": {"input_tokens": 1, "output_tokens": 1}}}),
+    );
+    let token = event(
+        json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "word "}}),
+    );
     let end = event(json!({"type": "message_delta", "usage": {"output_tokens": 1}}));
-    let middle = std::iter::repeat_n(Bytes::from(token.repeat(EVENTS_IN_A_CHUNK)), chunks.unwrap_or(0));
-    let parts = [Bytes::from(start + &token)].into_iter().chain(middle).chain([end.into()]);
-    ([("content-type", "text/event-stream")], Body::from_stream(stream::iter(parts.map(anyhow::Ok))))
+    let middle = std::iter::repeat_n(
+        Bytes::from(token.repeat(EVENTS_IN_A_CHUNK)),
+        chunks.unwrap_or(0),
+    );
+    let parts = [Bytes::from(start + &token)]
+        .into_iter()
+        .chain(middle)
+        .chain([end.into()]);
+    (
+        [("content-type", "text/event-stream")],
+        Body::from_stream(stream::iter(parts.map(anyhow::Ok))),
+    )
 }
 
 /// A conversation of about `kib` KiB, in turns like an agent's.
@@ -51,7 +66,11 @@ fn conversation(kib: usize) -> Bytes {
 async fn call(request: RequestBuilder) -> Result<(f64, usize)> {
     let start = Instant::now();
     let mut response = request.send().await?.error_for_status()?;
-    let mut length = response.chunk().await?.context("the answer is empty")?.len();
+    let mut length = response
+        .chunk()
+        .await?
+        .context("the answer is empty")?
+        .len();
     let first_token = start.elapsed().as_secs_f64() * 1e3;
     while let Some(chunk) = response.chunk().await? {
         length += chunk.len();
@@ -62,7 +81,11 @@ async fn call(request: RequestBuilder) -> Result<(f64, usize)> {
 /// The median, the least and the most.
 fn spread(mut values: Vec<f64>) -> (f64, f64, f64) {
     values.sort_by(f64::total_cmp);
-    (values[values.len() / 2], values[0], values[values.len() - 1])
+    (
+        values[values.len() / 2],
+        values[0],
+        values[values.len() - 1],
+    )
 }
 
 fn peak_memory() -> Result<String> {
@@ -79,15 +102,30 @@ async fn main() -> Result<()> {
     tokio::spawn(axum::serve(listener, Router::new().fallback(provider)).into_future());
 
     let mut settings = Settings::new("unused".into());
-    let provider = Provider { url: url.parse()?, key: Some("bench-key".into()), protocol: Protocol::Anthropic };
+    let provider = Provider {
+        url: url.parse()?,
+        key: Some("bench-key".into()),
+        protocol: Protocol::Anthropic,
+    };
     settings.providers.insert("anthropic".into(), provider);
-    let job = host::job(host::definition("prompt: Measure.\nbudget: 100"), Path::new("unused"));
+    let job = host::job(
+        host::definition("prompt: Measure.\nbudget: 100"),
+        Path::new("unused"),
+    );
     let gateway = Gateway::start(&job, &settings, Arc::new(host::RecordingHost::default())).await?;
     let socket = gateway.open(Door::Work)?;
     let outside = Client::builder().no_proxy().build()?;
     let inside = Client::builder().unix_socket(socket.path()).build()?;
-    let direct = |body: &Bytes| outside.post(format!("{url}/v1/messages")).body(body.clone());
-    let through = |body: &Bytes| inside.post("http://127.0.0.1:8787/v1/messages").body(body.clone());
+    let direct = |body: &Bytes| {
+        outside
+            .post(format!("{url}/v1/messages"))
+            .body(body.clone())
+    };
+    let through = |body: &Bytes| {
+        inside
+            .post("http://127.0.0.1:8787/v1/messages")
+            .body(body.clone())
+    };
 
     println!("| stream | peak memory of the process |\n|---|---|");
     for chunks in [150, 1500, 15_000, 150_000] {
@@ -95,7 +133,9 @@ async fn main() -> Result<()> {
         println!("| {} MB | {} |", length / 1_000_000, peak_memory()?);
     }
 
-    println!("\n| request | first token, direct | added by the gateway (least to most of {REPEATS}) |\n|---|---|---|");
+    println!(
+        "\n| request | first token, direct | added by the gateway (least to most of {REPEATS}) |\n|---|---|---|"
+    );
     for kib in [5, 50, 500] {
         let body = conversation(kib);
         let (mut directs, mut additions) = (Vec::new(), Vec::new());
@@ -112,6 +152,9 @@ async fn main() -> Result<()> {
         let (direct, (added, least, most)) = (spread(directs).0, spread(additions));
         println!("| {kib} KiB | {direct:.2} ms | {added:.2} ms ({least:.2} to {most:.2}) |");
     }
-    ensure!(gateway.close().await.output_tokens > 0, "nothing was metered");
+    ensure!(
+        gateway.close().await.output_tokens > 0,
+        "nothing was metered"
+    );
     Ok(())
 }

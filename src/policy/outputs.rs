@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use crate::config::{IssueField, Loop, OutputKind};
+use crate::config::{IssueField, Loop, OutputKind, PathGlobs};
 use crate::run::{
     Fate, IssueEdit, KnownPullRequest, Message, Occasion, Output, Proposal, Review, Subject, Target,
 };
@@ -141,10 +141,9 @@ impl Grants<'_> {
         if allowed.is_empty() {
             return Ok(());
         }
+        let globs = PathGlobs::new(allowed).map_err(|error| Refusal(error.to_string()))?;
         let paths = paths.iter().map(AsRef::as_ref);
-        let outside: Vec<&str> = paths
-            .filter(|path| !crate::settings::selects(allowed, path))
-            .collect();
+        let outside: Vec<&str> = paths.filter(|path| !globs.matches(path)).collect();
         require(outside.is_empty(), || {
             let more = match outside.len().saturating_sub(LISTED) {
                 0 => String::new(),

@@ -15,7 +15,14 @@ fn with(providers: &[&str]) -> Settings {
             _ => Protocol::Chat,
         };
         let url = format!("https://{name}.example").parse().unwrap();
-        settings.providers.insert((*name).into(), Provider { url, key: None, protocol });
+        settings.providers.insert(
+            (*name).into(),
+            Provider {
+                url,
+                key: None,
+                protocol,
+            },
+        );
     }
     settings
 }
@@ -52,7 +59,10 @@ fn a_model_is_found_wherever_its_provider_is_plain() {
 fn the_operators_model_gives_way_to_an_agent_that_cannot_use_it() {
     let mut settings = with(&["anthropic", "openai"]);
     settings.model = Some("claude-opus-5".into());
-    assert_eq!(chosen("agent: claude-code", &settings), "anthropic/claude-opus-5");
+    assert_eq!(
+        chosen("agent: claude-code", &settings),
+        "anthropic/claude-opus-5"
+    );
     assert_eq!(chosen("agent: codex", &settings), "openai/gpt-6.1-sol");
 }
 
@@ -60,12 +70,28 @@ fn the_operators_model_gives_way_to_an_agent_that_cannot_use_it() {
 fn a_model_that_cannot_be_had_is_named_with_the_fix() {
     let cases: [(&str, &[&str], &str); 7] = [
         ("", &[], "Set ANTHROPIC_API_KEY or OPENAI_API_KEY"),
-        ("agent: codex", &["anthropic"], "`codex` agent has no model provider. Set OPENAI_API_KEY"),
-        ("model: claude-opus-5", &["openai"], "no key for `anthropic`. Set ANTHROPIC_API_KEY"),
+        (
+            "agent: codex",
+            &["anthropic"],
+            "`codex` agent has no model provider. Set OPENAI_API_KEY",
+        ),
+        (
+            "model: claude-opus-5",
+            &["openai"],
+            "no key for `anthropic`. Set ANTHROPIC_API_KEY",
+        ),
         ("model: olama/qwen", &["ollama"], "Did you mean `ollama`?"),
         ("", &["ollama"], "Write `model: ollama/NAME`"),
-        ("model: qwen", &["ollama", "router"], "`ollama/qwen` or `router/qwen`"),
-        ("agent: claude-code\nmodel: openai/gpt-5", &["openai"], "cannot speak the protocol of `openai`"),
+        (
+            "model: qwen",
+            &["ollama", "router"],
+            "`ollama/qwen` or `router/qwen`",
+        ),
+        (
+            "agent: claude-code\nmodel: openai/gpt-5",
+            &["openai"],
+            "cannot speak the protocol of `openai`",
+        ),
     ];
     for (keys, providers, expected) in cases {
         assert_says(&chosen(keys, &with(providers)), expected);

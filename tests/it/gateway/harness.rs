@@ -49,12 +49,21 @@ impl Server {
         let log = seen.clone();
         let handler = move |uri: Uri, headers, body: Bytes| async move {
             let body = serde_json::from_slice(&body).unwrap_or_default();
-            let request = Seen { path: uri.to_string(), headers, body };
+            let request = Seen {
+                path: uri.to_string(),
+                headers,
+                body,
+            };
             let mut log = log.lock();
             log.push(request.clone());
             answer(&request, log.len() - 1)
         };
-        let url = serve(Router::new().fallback(handler).layer(DefaultBodyLimit::disable())).await;
+        let url = serve(
+            Router::new()
+                .fallback(handler)
+                .layer(DefaultBodyLimit::disable()),
+        )
+        .await;
         Self { url, seen }
     }
 
@@ -84,15 +93,25 @@ impl Server {
     /// Settings in which this is the provider `test`, and its `model` is the default.
     pub fn settings(&self, protocol: Protocol) -> Settings {
         let mut settings = no_settings();
-        settings.providers.insert("test".into(), self.provider(protocol));
+        settings
+            .providers
+            .insert("test".into(), self.provider(protocol));
         settings.prices.insert("test/model".into(), PRICE);
         settings.model = Some("test/model".into());
         settings
     }
 
     pub fn provider(&self, protocol: Protocol) -> Provider {
-        let path = if protocol == Protocol::Anthropic { "" } else { "v1" };
-        Provider { url: self.url.join(path).unwrap(), key: Some(KEY.into()), protocol }
+        let path = if protocol == Protocol::Anthropic {
+            ""
+        } else {
+            "v1"
+        };
+        Provider {
+            url: self.url.join(path).unwrap(),
+            key: Some(KEY.into()),
+            protocol,
+        }
     }
 }
 
@@ -130,7 +149,10 @@ pub fn answer(protocol: Protocol, input: u64, output: u64) -> Vec<Value> {
 }
 
 pub fn event_text(events: &[Value]) -> String {
-    events.iter().map(|event| format!("data: {event}\n\n")).collect()
+    events
+        .iter()
+        .map(|event| format!("data: {event}\n\n"))
+        .collect()
 }
 
 pub fn event_stream(body: impl Into<Body>) -> Response {
@@ -142,15 +164,25 @@ pub fn events(events: &[Value]) -> Response {
 }
 
 /// Sends `first`, and then whatever `rest` gives.
-pub fn events_then(first: &[Value], rest: impl Future<Output = Vec<Value>> + Send + 'static) -> Response {
+pub fn events_then(
+    first: &[Value],
+    rest: impl Future<Output = Vec<Value>> + Send + 'static,
+) -> Response {
     let parts = stream::iter([first.to_vec()]).chain(stream::once(rest));
-    event_stream(Body::from_stream(parts.map(|part| anyhow::Ok(event_text(&part)))))
+    event_stream(Body::from_stream(
+        parts.map(|part| anyhow::Ok(event_text(&part))),
+    ))
 }
 
 /// An error that asks to be tried again at once.
 pub fn error(status: u16, kind: &str, message: &str) -> Response {
     let body = Json(json!({"error": {"type": kind, "message": message}}));
-    (StatusCode::from_u16(status).unwrap(), [("retry-after", "0")], body).into_response()
+    (
+        StatusCode::from_u16(status).unwrap(),
+        [("retry-after", "0")],
+        body,
+    )
+        .into_response()
 }
 
 pub fn job_with(keys: &str) -> Job {
@@ -175,7 +207,12 @@ impl Run {
         let gateway = Gateway::start(job, settings, host.clone()).await.unwrap();
         let socket = gateway.open(Door::Work).unwrap();
         let client = client_of(&socket);
-        Self { gateway, host, socket, client }
+        Self {
+            gateway,
+            host,
+            socket,
+            client,
+        }
     }
 
     pub fn enter(&mut self, door: Door) {
@@ -195,7 +232,9 @@ impl Run {
             Protocol::Chat => "/v1/chat/completions",
         };
         let mut body = json!({"model": "model", "stream": true});
-        body.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        body.as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
         self.post(path).json(&body).send().await.unwrap()
     }
 
@@ -207,8 +246,17 @@ impl Run {
 
     pub async fn rpc(&self, method: &str, params: Value) -> Value {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let request = self.post("/mcp").header("accept", "application/json, text/event-stream");
-        let answer: Value = request.json(&call).send().await.unwrap().json().await.unwrap();
+        let request = self
+            .post("/mcp")
+            .header("accept", "application/json, text/event-stream");
+        let answer: Value = request
+            .json(&call)
+            .send()
+            .await
+            .unwrap()
+            .json()
+            .await
+            .unwrap();
         assert!(answer["error"].is_null(), "{answer}");
         answer["result"].clone()
     }
@@ -216,14 +264,22 @@ impl Run {
     pub async fn tool_names(&self) -> Vec<String> {
         let list = self.rpc("tools/list", json!({})).await;
         let tools = list["tools"].as_array().unwrap().iter();
-        tools.map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
+        tools
+            .map(|tool| tool["name"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     /// The tool's answer, or its refusal.
     pub async fn tool(&self, name: &str, arguments: Value) -> Result<String, String> {
-        let result = self.rpc("tools/call", json!({"name": name, "arguments": arguments})).await;
+        let result = self
+            .rpc("tools/call", json!({"name": name, "arguments": arguments}))
+            .await;
         let text = result["content"][0]["text"].as_str().unwrap().to_owned();
-        if result["isError"] == true { Err(text) } else { Ok(text) }
+        if result["isError"] == true {
+            Err(text)
+        } else {
+            Ok(text)
+        }
     }
 }
 

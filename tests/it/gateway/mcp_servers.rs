@@ -32,8 +32,17 @@ require("readline").createInterface({input: process.stdin}).on("line", line => {
 fn offering(servers: Vec<(&str, McpTransport)>) -> Settings {
     let mut settings = no_settings();
     for (name, transport) in servers {
-        let value = McpServer { transport, allow: vec!["allowed".into()] };
-        settings.mcp.insert(name.into(), Offered { value, repos: vec!["acme/*".into()] });
+        let value = McpServer {
+            transport,
+            allow: vec!["allowed".into()],
+        };
+        settings.mcp.insert(
+            name.into(),
+            Offered {
+                value,
+                repos: vec!["acme/*".into()],
+            },
+        );
     }
     settings
 }
@@ -62,19 +71,35 @@ async fn http_server() -> Server {
 
 fn http(server: &Server, token: &str) -> McpTransport {
     let headers = [("Authorization".into(), format!("Bearer {token}").into())].into();
-    McpTransport::Http { url: server.url.clone(), headers }
+    McpTransport::Http {
+        url: server.url.clone(),
+        headers,
+    }
 }
 
 #[tokio::test]
 async fn a_stdio_server_gets_only_its_own_variables_and_ends_with_the_run() {
     let settings = offering(vec![("notes", stdio(&["node", "-e", STDIO_SERVER]))]);
-    let servers = McpServers::connect(&settings, REPOSITORY, &Selection::All).await.unwrap();
+    let servers = McpServers::connect(&settings, REPOSITORY, &Selection::All)
+        .await
+        .unwrap();
     let tools = servers.tools();
-    let effects: Vec<_> = tools.iter().map(|tool| (tool.name.as_str(), tool.effect)).collect();
-    let expected = [("look", Effect::ReadOnly), ("add", Effect::Additive), ("unmarked", Effect::Destructive), ("allowed", Effect::Additive)];
+    let effects: Vec<_> = tools
+        .iter()
+        .map(|tool| (tool.name.as_str(), tool.effect))
+        .collect();
+    let expected = [
+        ("look", Effect::ReadOnly),
+        ("add", Effect::Additive),
+        ("unmarked", Effect::Destructive),
+        ("allowed", Effect::Additive),
+    ];
     assert_eq!(effects, expected);
 
-    let result = servers.call(&tools[0], json!({"topic": "flags"})).await.unwrap();
+    let result = servers
+        .call(&tools[0], json!({"topic": "flags"}))
+        .await
+        .unwrap();
     let result: &Value = &result["structuredContent"];
     assert_eq!(result["got"], json!({"topic": "flags"}));
     assert_eq!(result["env"]["NOTES_TOKEN"], "notes-token");
@@ -90,10 +115,18 @@ async fn a_stdio_server_gets_only_its_own_variables_and_ends_with_the_run() {
 async fn an_http_server_gets_the_operators_headers() {
     let server = http_server().await;
     let settings = offering(vec![("wiki", http(&server, "right-token"))]);
-    let servers = McpServers::connect(&settings, REPOSITORY, &Selection::All).await.unwrap();
+    let servers = McpServers::connect(&settings, REPOSITORY, &Selection::All)
+        .await
+        .unwrap();
     let tool = servers.tools().remove(0);
-    assert_eq!((tool.server.as_str(), tool.description.as_str()), ("wiki", "Reads a page."));
-    assert_eq!(servers.call(&tool, json!({})).await.unwrap()["isError"], true);
+    assert_eq!(
+        (tool.server.as_str(), tool.description.as_str()),
+        ("wiki", "Reads a page.")
+    );
+    assert_eq!(
+        servers.call(&tool, json!({})).await.unwrap()["isError"],
+        true
+    );
 }
 
 #[tokio::test]
@@ -114,7 +147,13 @@ async fn a_named_server_must_answer_and_any_other_is_left_out() {
     assert_eq!(count(REPOSITORY, only("wiki")).await, Ok(1));
     assert_eq!(count(REPOSITORY, Selection::None).await, Ok(0));
     assert_eq!(count("other/widgets", Selection::All).await, Ok(0));
-    for (repository, name) in [(REPOSITORY, "revoked"), (REPOSITORY, "crashing"), (REPOSITORY, "missing"), (REPOSITORY, "unknown"), ("other/widgets", "wiki")] {
+    for (repository, name) in [
+        (REPOSITORY, "revoked"),
+        (REPOSITORY, "crashing"),
+        (REPOSITORY, "missing"),
+        (REPOSITORY, "unknown"),
+        ("other/widgets", "wiki"),
+    ] {
         let failure = count(repository, only(name)).await.unwrap_err();
         assert_eq!(failure.cause, Cause::Refused);
         assert_says(&failure.reason, &format!("`{name}`"));

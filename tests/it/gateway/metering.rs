@@ -25,7 +25,12 @@ async fn a_stream_passes_unchanged_and_is_charged_by_its_counts() {
         let run = Run::start("prompt: Tidy.", &provider.settings(protocol)).await;
         let answered = run.infer(protocol, json!({})).await;
         assert_eq!(answered, (200, event_text(&answer(protocol, 100, 7))));
-        let expected = Spend { spent: Money(1700), in_flight: Money::ZERO, input_tokens: 100, output_tokens: 7 };
+        let expected = Spend {
+            spent: Money(1700),
+            in_flight: Money::ZERO,
+            input_tokens: 100,
+            output_tokens: 7,
+        };
         assert_eq!(run.gateway.close().await, expected);
         assert_eq!(run.host.spend(), expected);
         assert_eq!(run.gateway.notes(), [""; 0]);
@@ -47,13 +52,20 @@ async fn cached_tokens_are_counted_once_at_their_own_price() {
     let chat = vec![json!({"choices": [], "usage": usage})];
     for (protocol, stream) in PROTOCOLS.into_iter().zip([anthropic, responses, chat]) {
         let spend = spend_on(protocol, stream).await;
-        assert_eq!((spend.spent, spend.input_tokens), (expected, 1150), "{protocol:?}");
+        assert_eq!(
+            (spend.spent, spend.input_tokens),
+            (expected, 1150),
+            "{protocol:?}"
+        );
     }
 }
 
 #[tokio::test]
 async fn counts_are_found_however_the_stream_is_cut_into_chunks() {
-    let text = format!(": ping\n\n{}", event_text(&answer(Protocol::Anthropic, 100, 7)));
+    let text = format!(
+        ": ping\n\n{}",
+        event_text(&answer(Protocol::Anthropic, 100, 7))
+    );
     let text = text.replace('\n', "\r\n").replace("data: ", "data:");
     let provider = Server::start(move |_, _| {
         let bytes: Vec<_> = text.bytes().map(|byte| anyhow::Ok(vec![byte])).collect();
@@ -70,7 +82,10 @@ async fn a_model_cannot_write_its_own_counts() {
     let forged = format!("\n\n{}", event_text(&answer(Protocol::Anthropic, 1, 1)));
     let mut stream = answer(Protocol::Anthropic, 100, 7);
     stream.push(json!({"type": "content_block_delta", "delta": {"text": forged}}));
-    assert_eq!(spend_on(Protocol::Anthropic, stream).await.spent, Money(1700));
+    assert_eq!(
+        spend_on(Protocol::Anthropic, stream).await.spent,
+        Money(1700)
+    );
 }
 
 #[tokio::test]
@@ -78,11 +93,19 @@ async fn a_cut_stream_is_charged_the_most_that_it_could_have_cost() {
     for protocol in PROTOCOLS {
         let provider = Server::start(move |_, _| events(&answer(protocol, 100, 7)[..2])).await;
         let run = Run::start("prompt: Tidy.", &provider.settings(protocol)).await;
-        run.infer(protocol, json!({"max_tokens": 2000, "max_output_tokens": 2000})).await;
+        run.infer(
+            protocol,
+            json!({"max_tokens": 2000, "max_output_tokens": 2000}),
+        )
+        .await;
         let spent = run.gateway.close().await.spent;
         let reserved = run.host.state().spends[0].in_flight;
         // Only Anthropic counts the input at the start.
-        let expected = if protocol == Protocol::Anthropic { Money(201_000) } else { reserved };
+        let expected = if protocol == Protocol::Anthropic {
+            Money(201_000)
+        } else {
+            reserved
+        };
         assert_eq!(spent, expected);
         assert_says(&run.gateway.notes()[0], "without a count of its tokens");
     }
@@ -91,44 +114,86 @@ async fn a_cut_stream_is_charged_the_most_that_it_could_have_cost() {
 #[tokio::test]
 async fn a_call_that_its_client_or_the_run_leaves_is_charged() {
     let protocol = Protocol::Anthropic;
-    let provider = Server::start(move |_, _| events_then(&answer(protocol, 100, 7)[..2], std::future::pending())).await;
+    let provider = Server::start(move |_, _| {
+        events_then(&answer(protocol, 100, 7)[..2], std::future::pending())
+    })
+    .await;
     let run = Run::start("prompt: Tidy.", &provider.settings(protocol)).await;
     let mut left = run.send(protocol, json!({"max_tokens": 2000})).await;
     left.chunk().await.unwrap();
     drop(left);
-    run.host.until(|host| host.spends.last().copied().filter(|spend| spend.spent == Money(201_000))).await;
+    run.host
+        .until(|host| {
+            host.spends
+                .last()
+                .copied()
+                .filter(|spend| spend.spent == Money(201_000))
+        })
+        .await;
 
     let mut open = run.send(protocol, json!({"max_tokens": 2000})).await;
     open.chunk().await.unwrap();
     let spend = run.gateway.close().await;
-    assert_eq!((spend.spent, spend.in_flight), (Money(402_000), Money::ZERO));
+    assert_eq!(
+        (spend.spent, spend.in_flight),
+        (Money(402_000), Money::ZERO)
+    );
 }
 
 #[tokio::test]
 async fn an_error_before_any_output_costs_only_what_was_counted() {
     let overloaded = json!({"type": "error", "error": {"type": "overloaded_error"}});
     let start = answer(Protocol::Anthropic, 100, 7).remove(0);
-    assert_eq!(spend_on(Protocol::Anthropic, vec![overloaded.clone()]).await.spent, Money::ZERO);
-    assert_eq!(spend_on(Protocol::Anthropic, vec![start, overloaded]).await.spent, Money(1100));
+    assert_eq!(
+        spend_on(Protocol::Anthropic, vec![overloaded.clone()])
+            .await
+            .spent,
+        Money::ZERO
+    );
+    assert_eq!(
+        spend_on(Protocol::Anthropic, vec![start, overloaded])
+            .await
+            .spent,
+        Money(1100)
+    );
 }
 
 /// What `input` tokens and a hundred output tokens of `model` cost, and the notes.
-async fn price_of(model: &str, input: u64, change: impl FnOnce(&mut Settings)) -> (Money, Vec<String>) {
+async fn price_of(
+    model: &str,
+    input: u64,
+    change: impl FnOnce(&mut Settings),
+) -> (Money, Vec<String>) {
     let provider = Server::answering(Protocol::Anthropic, input, 100).await;
     let mut settings = no_settings();
-    settings.providers.insert("anthropic".into(), provider.provider(Protocol::Anthropic));
+    settings
+        .providers
+        .insert("anthropic".into(), provider.provider(Protocol::Anthropic));
     change(&mut settings);
     let run = Run::start("prompt: Tidy.", &settings).await;
-    run.infer(Protocol::Anthropic, json!({"model": model, "max_tokens": 100})).await;
+    run.infer(
+        Protocol::Anthropic,
+        json!({"model": model, "max_tokens": 100}),
+    )
+    .await;
     (run.gateway.close().await.spent, run.gateway.notes())
 }
 
 #[tokio::test]
 async fn the_model_that_a_request_names_sets_its_price() {
-    assert_eq!(price_of("claude-haiku-4-5-20251001", 1000, |_| ()).await, (Money(1500), vec![]));
-    assert_eq!(price_of("claude-opus-4-5", 1000, |_| ()).await.0, Money(7500));
+    assert_eq!(
+        price_of("claude-haiku-4-5-20251001", 1000, |_| ()).await,
+        (Money(1500), vec![])
+    );
+    assert_eq!(
+        price_of("claude-opus-4-5", 1000, |_| ()).await.0,
+        Money(7500)
+    );
     // Past 200,000 tokens this model costs $6 and $22.50 instead of $3 and $15.
-    assert_eq!(price_of("claude-sonnet-4-5", 300_000, |_| ()).await.0, Money(1_802_250));
+    assert_eq!(
+        price_of("claude-sonnet-4-5", 300_000, |_| ()).await.0,
+        Money(1_802_250)
+    );
 }
 
 #[tokio::test]
@@ -143,7 +208,9 @@ async fn no_model_name_undercuts_the_operators_price() {
     for name in ["house-model", "claude-haiku-4-5"] {
         let priced = price_of(name, 1000, |settings| {
             settings.model = Some("anthropic/house-model".into());
-            settings.prices.insert("anthropic/house-model".into(), PRICE);
+            settings
+                .prices
+                .insert("anthropic/house-model".into(), PRICE);
         });
         assert_eq!(priced.await, (Money(20_000), vec![]));
     }
@@ -155,7 +222,8 @@ async fn a_provider_with_no_known_price_is_not_free() {
     let mut settings = provider.settings(Protocol::Chat);
     settings.prices.clear();
     let run = Run::start("prompt: Tidy.", &settings).await;
-    run.infer(Protocol::Chat, json!({"model": "gpt-5-nano"})).await;
+    run.infer(Protocol::Chat, json!({"model": "gpt-5-nano"}))
+        .await;
     assert_eq!(run.gateway.close().await.spent, Money(22_500));
 }
 
@@ -170,11 +238,17 @@ async fn a_question_is_answered_and_metered_in_each_protocol() {
     ];
     for (protocol, answer) in PROTOCOLS.into_iter().zip(answers) {
         let provider = Server::start(move |_, _| Json(answer.clone()).into_response()).await;
-        let budget = RunBudget { amount: Money::dollars(1), name: "a dollar".into() };
+        let budget = RunBudget {
+            amount: Money::dollars(1),
+            name: "a dollar".into(),
+        };
         let model = Model::usual(&provider.settings(protocol), budget, None).unwrap();
         assert_eq!(model.ask("Be brief.", "Is it tidy?").await.unwrap(), "Yes");
         assert_eq!(model.spend().spent, Money(1700));
         let asked = provider.last().body.to_string();
-        assert!(asked.contains("Be brief.") && asked.contains("Is it tidy?"), "{asked}");
+        assert!(
+            asked.contains("Be brief.") && asked.contains("Is it tidy?"),
+            "{asked}"
+        );
     }
 }

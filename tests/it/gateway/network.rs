@@ -11,17 +11,41 @@ use super::harness::*;
 
 fn reach(hosts: &[&str], private_hosts: &[&str]) -> Reach {
     let owned = |names: &[&str]| names.iter().map(|&name| name.into()).collect();
-    Reach { hosts: Selection::Only(owned(hosts)), private_hosts: owned(private_hosts) }
+    Reach {
+        hosts: Selection::Only(owned(hosts)),
+        private_hosts: owned(private_hosts),
+    }
 }
 
 #[test]
 fn a_host_must_fit_a_whole_entry() {
-    let reach = reach(&["Crates.io", "*.example.com", "db.test:5432", "[2001:db8::1]:443"], &[]);
-    let allowed = [("crates.io", 443), ("CRATES.IO.", 80), ("a.b.example.com", 443), ("db.test", 5432), ("[2001:db8::1]", 443)];
+    let reach = reach(
+        &[
+            "Crates.io",
+            "*.example.com",
+            "db.test:5432",
+            "[2001:db8::1]:443",
+        ],
+        &[],
+    );
+    let allowed = [
+        ("crates.io", 443),
+        ("CRATES.IO.", 80),
+        ("a.b.example.com", 443),
+        ("db.test", 5432),
+        ("[2001:db8::1]", 443),
+    ];
     for (host, port) in allowed {
         assert!(reach.allows_host(host, port), "{host}:{port}");
     }
-    let refused = [("index.crates.io", 443), ("crates.io.test", 443), ("example.com", 443), ("notexample.com", 443), ("db.test", 22), ("[2001:db8::1]", 80)];
+    let refused = [
+        ("index.crates.io", 443),
+        ("crates.io.test", 443),
+        ("example.com", 443),
+        ("notexample.com", 443),
+        ("db.test", 22),
+        ("[2001:db8::1]", 80),
+    ];
     for (host, port) in refused {
         assert!(!reach.allows_host(host, port), "{host}:{port}");
     }
@@ -34,7 +58,10 @@ fn only_addresses_on_the_internet_at_large_are_public() {
     for address in private.split(' ') {
         assert!(!is_public(address.parse().unwrap()), "{address}");
     }
-    for address in "1.1.1.1 100.128.0.1 172.32.0.1 ::ffff:1.1.1.1 64:ff9b::101:101 2001:4860::1 2606:4700::1".split(' ') {
+    for address in
+        "1.1.1.1 100.128.0.1 172.32.0.1 ::ffff:1.1.1.1 64:ff9b::101:101 2001:4860::1 2606:4700::1"
+            .split(' ')
+    {
         assert!(is_public(address.parse().unwrap()), "{address}");
     }
 }
@@ -42,7 +69,8 @@ fn only_addresses_on_the_internet_at_large_are_public() {
 #[test]
 fn a_private_address_needs_the_operators_word() {
     let reach = reach(&[], &["mirror.test", "10.0.0.9:8080"]);
-    let allows = |host, port, address: &str| reach.allows_address(host, port, address.parse().unwrap());
+    let allows =
+        |host, port, address: &str| reach.allows_address(host, port, address.parse().unwrap());
     assert!(allows("mirror.test", 443, "10.0.0.1") && allows("any.test", 8080, "10.0.0.9"));
     assert!(!allows("any.test", 443, "10.0.0.1") && !allows("any.test", 22, "10.0.0.9"));
 }
@@ -56,7 +84,10 @@ async fn site() -> (Server, Settings) {
 
 async fn send(run: &Run, head: &str) -> UnixStream {
     let mut connection = UnixStream::connect(run.socket.path()).await.unwrap();
-    connection.write_all(format!("{head}\r\n\r\n").as_bytes()).await.unwrap();
+    connection
+        .write_all(format!("{head}\r\n\r\n").as_bytes())
+        .await
+        .unwrap();
     connection
 }
 
@@ -67,7 +98,10 @@ async fn rest_of(mut connection: UnixStream) -> String {
 }
 
 async fn fetch(run: &Run, site: &Server) -> String {
-    let head = format!("GET {}a?b=c HTTP/1.1\r\nHost: elsewhere.test\r\nProxy-Authorization: x\r\nConnection: close", site.url);
+    let head = format!(
+        "GET {}a?b=c HTTP/1.1\r\nHost: elsewhere.test\r\nProxy-Authorization: x\r\nConnection: close",
+        site.url
+    );
     rest_of(send(run, &head).await).await
 }
 
@@ -78,21 +112,34 @@ async fn tunnel(run: &Run, site: &Server) -> (UnixStream, String) {
     while !head.ends_with(b"\r\n\r\n") {
         head.push(connection.read_u8().await.unwrap());
     }
-    (connection, String::from_utf8_lossy(&head[9..12]).into_owned())
+    (
+        connection,
+        String::from_utf8_lossy(&head[9..12]).into_owned(),
+    )
 }
 
 #[tokio::test]
 async fn a_listed_host_is_reached_plainly_and_through_a_tunnel() {
     let (site, settings) = site().await;
-    let run = Run::start(&format!("run: make\nnetwork: '{}'", site.authority()), &settings).await;
+    let run = Run::start(
+        &format!("run: make\nnetwork: '{}'", site.authority()),
+        &settings,
+    )
+    .await;
     assert!(fetch(&run, &site).await.ends_with("the page"));
     let seen = site.last();
-    assert_eq!((seen.path.as_str(), seen.headers["host"].to_str().unwrap()), ("/a?b=c", site.authority()));
+    assert_eq!(
+        (seen.path.as_str(), seen.headers["host"].to_str().unwrap()),
+        ("/a?b=c", site.authority())
+    );
     assert!(!seen.headers.contains_key("proxy-authorization"));
 
     let (mut connection, status) = tunnel(&run, &site).await;
     assert_eq!(status, "200");
-    connection.write_all(b"GET / HTTP/1.0\r\n\r\n").await.unwrap();
+    connection
+        .write_all(b"GET / HTTP/1.0\r\n\r\n")
+        .await
+        .unwrap();
     assert!(rest_of(connection).await.ends_with("the page"));
     assert!(run.gateway.refused_hosts().is_empty());
 }
@@ -100,7 +147,11 @@ async fn a_listed_host_is_reached_plainly_and_through_a_tunnel() {
 #[tokio::test]
 async fn a_refused_host_is_never_connected_to_and_is_reported_once() {
     let (site, listed) = site().await;
-    let cases = [("none", false, &listed, "not in this run's `network`"), ("all", true, &listed, "not in this run's `network`"), ("all", false, &no_settings(), "its address is private")];
+    let cases = [
+        ("none", false, &listed, "not in this run's `network`"),
+        ("all", true, &listed, "not in this run's `network`"),
+        ("all", false, &no_settings(), "its address is private"),
+    ];
     for (network, restricted, settings, reason) in cases {
         let mut job = job_with(&format!("run: make\nnetwork: {network}"));
         job.occasion.restricted = restricted;

@@ -21,7 +21,10 @@ async fn passing_errors_are_retried_unseen_and_cost_nothing() {
     let run = Run::start("prompt: Tidy.", &provider.settings(ANTHROPIC)).await;
     assert_eq!(run.infer(ANTHROPIC, json!({})).await.0, 200);
     assert_eq!(run.gateway.close().await.spent, Money(1700));
-    assert_eq!(run.host.steps()[1].title, "`test` failed (529: Overloaded); trying again in 0.0 s");
+    assert_eq!(
+        run.host.steps()[1].title,
+        "`test` failed (529: Overloaded); trying again in 0.0 s"
+    );
     assert_eq!(run.gateway.failure(), None);
 }
 
@@ -31,7 +34,10 @@ async fn an_outage_that_outlasts_the_retries_fails_the_run() {
     let run = Run::start("prompt: Tidy.", &provider.settings(ANTHROPIC)).await;
     assert_eq!(run.infer(ANTHROPIC, json!({})).await.0, 429);
     assert_eq!(provider.seen().len(), 9);
-    assert_says(&run.gateway.cut_off().await.reason, "still failed after 8 retries (503: Down)");
+    assert_says(
+        &run.gateway.cut_off().await.reason,
+        "still failed after 8 retries (503: Down)",
+    );
     assert_eq!(run.gateway.close().await.spent, Money::ZERO);
 }
 
@@ -42,28 +48,50 @@ async fn a_refused_key_or_an_empty_account_is_not_retried_and_pauses_the_loop() 
         (403, "permission_error", "This key may not do that".into()),
         (402, "billing_error", "Add a card".into()),
         (429, "insufficient_quota", "You exceeded your quota".into()),
-        (400, "invalid_request_error", "Your credit balance is too low".into()),
+        (
+            400,
+            "invalid_request_error",
+            "Your credit balance is too low".into(),
+        ),
     ];
     for (status, kind, message) in refusals {
         let provider = Server::start(move |_, _| error(status, kind, &message)).await;
         let run = Run::start("prompt: Tidy.", &provider.settings(ANTHROPIC)).await;
         let (_, told) = run.infer(ANTHROPIC, json!({})).await;
         let failure = run.gateway.cut_off().await;
-        assert_eq!((failure.cause, provider.seen().len()), (Cause::Refused, 1), "{status}");
-        assert!(!told.contains(KEY) && !failure.reason.contains(KEY), "{told}");
+        assert_eq!(
+            (failure.cause, provider.seen().len()),
+            (Cause::Refused, 1),
+            "{status}"
+        );
+        assert!(
+            !told.contains(KEY) && !failure.reason.contains(KEY),
+            "{told}"
+        );
     }
 }
 
 #[tokio::test]
 async fn an_objection_to_one_request_goes_to_the_agent() {
-    for (status, message) in [(400, "prompt is too long"), (404, "no such model"), (403, "your input was flagged")] {
-        let provider = Server::start(move |_, _| error(status, "invalid_request_error", message)).await;
+    for (status, message) in [
+        (400, "prompt is too long"),
+        (404, "no such model"),
+        (403, "your input was flagged"),
+    ] {
+        let provider =
+            Server::start(move |_, _| error(status, "invalid_request_error", message)).await;
         let run = Run::start("prompt: Tidy.", &provider.settings(ANTHROPIC)).await;
         let (told_status, told) = run.infer(ANTHROPIC, json!({})).await;
         assert_eq!(told_status, status);
         assert_says(&told, message);
-        assert_says(&run.gateway.ask("Judge.", "Well?").await.unwrap_err().reason, message);
-        assert_eq!((run.gateway.failure(), run.gateway.close().await.spent), (None, Money::ZERO));
+        assert_says(
+            &run.gateway.ask("Judge.", "Well?").await.unwrap_err().reason,
+            message,
+        );
+        assert_eq!(
+            (run.gateway.failure(), run.gateway.close().await.spent),
+            (None, Money::ZERO)
+        );
     }
 }
 
@@ -79,6 +107,9 @@ async fn a_key_is_tested_without_running_a_model() {
     assert_eq!(server.last().path, "/v1/models");
     for wrong in ["another-key", "two\nlines"] {
         provider.key = Some(wrong.into());
-        assert_eq!(test_key("anthropic", &provider).await.unwrap_err().cause, Cause::Refused);
+        assert_eq!(
+            test_key("anthropic", &provider).await.unwrap_err().cause,
+            Cause::Refused
+        );
     }
 }
