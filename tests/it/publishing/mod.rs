@@ -1,1 +1,3 @@
-//! Tests.
+//! What Loops writes to GitHub and to chats, and what its reading tools give.
+
+mod inert;
