@@ -24,7 +24,8 @@ CREATE TABLE repositories (
     -- Tells whether the file on GitHub is the one that was last read.
     file_digest TEXT,
     -- The head of the default branch when the file was last read.
-    read_at_commit TEXT
+    read_at_commit TEXT,
+    read_at BIGINT
 );
 CREATE INDEX repositories_by_installation ON repositories (installation_id);
 

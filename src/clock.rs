@@ -32,6 +32,11 @@ impl Clock {
         self.offset.send_modify(|offset| *offset += by);
     }
 
+    /// For polling: returns after `duration`, or as soon as the clock is moved.
+    pub async fn tick(&self, duration: Duration) {
+        let _ = tokio::time::timeout(duration, self.offset.subscribe().changed()).await;
+    }
+
     pub async fn sleep(&self, duration: Duration) {
         self.sleep_until(self.now() + duration).await;
     }
@@ -41,10 +46,7 @@ impl Clock {
         const LONGEST: Duration = Duration::from_secs(60);
         let mut moves = self.offset.subscribe();
         while let Ok(left) = (time - self.now()).to_std() {
-            tokio::select! {
-                () = tokio::time::sleep(left.min(LONGEST)) => {}
-                _ = moves.changed() => {}
-            }
+            let _ = tokio::time::timeout(left.min(LONGEST), moves.changed()).await;
         }
     }
 }

@@ -18,6 +18,7 @@ mod reading;
 mod repo;
 mod repositories;
 mod transport;
+pub mod webhook;
 
 pub use app::{App, DeliveryAttempt, Installation};
 pub use checks::*;

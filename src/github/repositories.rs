@@ -29,6 +29,7 @@ pub struct Repository {
     pub visibility: Option<String>,
     #[serde(default)]
     pub archived: bool,
+    pub pushed_at: Option<chrono::DateTime<chrono::Utc>>,
 }
 
 /// What somebody may do on a repository.

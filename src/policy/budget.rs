@@ -22,8 +22,6 @@ pub struct Limit {
     pub amount: Money,
     pub used: Used,
     pub ends: DateTime<Utc>,
-    /// The loop's own, rather than the installation's.
-    pub own: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -79,7 +77,6 @@ mod tests {
             amount: Money::dollars(10),
             used,
             ends: DateTime::UNIX_EPOCH,
-            own: true,
         };
         match grant(
             RunBudget {

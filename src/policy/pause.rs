@@ -24,6 +24,8 @@ pub enum PauseCause {
     Ended,
     /// A provider or an MCP server is gone or refuses its credentials.
     Refused,
+    /// Its repository is archived, removed or suspended.
+    Gone,
     /// It has no owner with write access, or its owner has yet to accept it.
     Owner,
     /// It lifts by itself when the period ends.

@@ -1,104 +1,122 @@
-//! What people do.
-#![allow(unused_variables)]
-use super::{ActionResult, Asker, Service};
-use crate::config::Permissions;
-use crate::run::{Asked, Decision, RunId};
-use crate::store::{LoopRow, Repository, Run};
+//! What people do to a loop, by any door.
 
-#[derive(Clone, Debug, Default)]
-pub struct RunNow {
-    /// One run is started on each.
-    pub issues: Vec<u64>,
-    /// Instructions for these runs only.
-    pub words: Option<String>,
-    pub asked: Option<Asked>,
-    /// The same key again starts nothing more. `None`: a fresh one.
-    pub key: Option<String>,
-}
+use super::adoption::{Consent, named_owner};
+use super::lifecycle::{end_of_life, lift};
+use super::{ActionError, ActionResult, Asker, Service};
+use crate::github::Access;
+use crate::policy::PauseCause;
+use crate::store::{LoopRow, Repository};
+use crate::trigger::nearest;
+
+const LONGEST_NOTES: usize = 64 * 1024;
 
 impl Service {
     /// The error offers the nearest name.
     pub async fn find_loop(&self, repository: &Repository, name: &str) -> ActionResult<LoopRow> {
-        todo!()
+        let rows = self.store.read().await?.loops_of(repository.id).await?;
+        if let Some(row) = rows.iter().find(|row| row.key.eq_ignore_ascii_case(name)) {
+            return Ok(row.clone());
+        }
+        let hint = match nearest(name, rows.iter().map(LoopRow::name)) {
+            Some(near) => format!("Did you mean `{near}`?"),
+            None if rows.is_empty() => "This repository has no loops yet: `/loops new` writes one.".into(),
+            None => "`/loops list` shows them all.".into(),
+        };
+        let name: String = name.chars().filter(|letter| *letter != '`').take(50).collect();
+        Err(ActionError::NotFound(format!("There is no loop `{name}`. {hint}")))
     }
-    pub async fn find_run(&self, repository: &Repository, id: RunId) -> ActionResult<Run> {
-        todo!()
+
+    pub(super) async fn managed_loop(&self, asker: &Asker, repository: &Repository, name: &str) -> ActionResult<LoopRow> {
+        asker.require_write()?;
+        let row = self.find_loop(repository, name).await?;
+        self.require_manager(asker, repository, &row).await?;
+        Ok(row)
     }
-    pub async fn run_now(
-        &self,
-        asker: &Asker,
-        repository: &Repository,
-        name: &str,
-        now: RunNow,
-    ) -> ActionResult<Vec<Run>> {
-        todo!()
+
+    pub async fn pause(&self, asker: &Asker, repository: &Repository, name: &str) -> ActionResult<()> {
+        let row = self.managed_loop(asker, repository, name).await?;
+        let pause = PauseCause::Person.because(format!("{} paused it. `/loops resume {}` lets it go on.", asker.login, row.name()));
+        for row in self.with_copies(row).await? {
+            // One that waits for an owner must not be freed by pausing and resuming it.
+            let set = |row: &mut LoopRow| {
+                if !row.pause.as_ref().is_some_and(|present| present.cause == PauseCause::Owner) {
+                    row.pause = Some(pause.clone());
+                }
+            };
+            self.change_loop(row.id, set).await?;
+        }
+        Ok(())
     }
-    pub async fn run_again(
-        &self,
-        asker: &Asker,
-        repository: &Repository,
-        run: RunId,
-        key: Option<String>,
-    ) -> ActionResult<Run> {
-        todo!()
+
+    /// A budget that is still spent pauses the loop again at its next run.
+    pub async fn resume(&self, asker: &Asker, repository: &Repository, name: &str) -> ActionResult<()> {
+        let row = self.managed_loop(asker, repository, name).await?;
+        let awaits_accept = row.pending.is_some() || !self.owner_has(repository, row.owner.as_deref(), Access::Write).await?;
+        let for_owner = row.pause.clone().filter(|pause| pause.cause == PauseCause::Owner && awaits_accept);
+        let lasting = for_owner.or_else(|| end_of_life(&row, self.clock.now())).map(|pause| pause.reason);
+        if let Some(reason) = lasting.or(repository.unavailable.clone()) {
+            return Err(ActionError::Invalid(format!("`{}` cannot go on yet. {reason}", row.name())));
+        }
+        for row in self.with_copies(row).await? {
+            let revive = |row: &mut LoopRow| {
+                lift(row, |_| true);
+                row.failures = 0;
+            };
+            self.change_loop(row.id, revive).await?;
+        }
+        let mut db = self.store.write().await?;
+        db.stir_waiting_runs(repository.installation_id, self.clock.now()).await?;
+        Ok(db.commit().await?)
     }
-    pub async fn pause(
-        &self,
-        asker: &Asker,
-        repository: &Repository,
-        name: &str,
-    ) -> ActionResult<()> {
-        todo!()
+
+    /// Accepts a change that waits for `asker`; or, for an admin, takes over a loop that has lost its owner.
+    pub async fn accept(&self, asker: &Asker, repository: &Repository, name: &str) -> ActionResult<()> {
+        asker.require_write()?;
+        let seen = self.find_loop(repository, name).await?;
+        if seen.home_id != repository.id {
+            return Err(ActionError::Invalid(format!("`{}` is the organisation's: accept it in its `.loops` repository.", seen.name())));
+        }
+        let is_orphan = seen.owner.is_none() || !self.owner_has(repository, seen.owner.as_deref(), Access::Write).await?;
+        let takes_over = is_orphan && asker.access == Access::Admin;
+        let mut consent = Consent { by: Some(asker.login.clone()), ..Consent::default() };
+        if let Some(pending) = &seen.pending {
+            consent.authorised = takes_over || self.may_change(repository, &seen, Some(&pending.definition), &asker.login).await?;
+            consent.owner_agrees = self.is_owner(repository, named_owner(&pending.definition), &asker.login).await?;
+            let helps = if pending.authorised { consent.owner_agrees } else { consent.authorised };
+            if !helps && !takes_over {
+                return Err(ActionError::Forbidden(format!("That is not yours to accept. {}", pending.reason)));
+            }
+        } else if !is_orphan {
+            return Err(ActionError::Invalid(format!("`{}` has nothing that waits to be accepted.", seen.name())));
+        } else if !takes_over {
+            return Err(ActionError::Forbidden(format!("Only an admin can take `{}` over.", seen.name())));
+        }
+
+        let mut db = self.store.write().await?;
+        let unchanged = db.loop_by_id(seen.id).await?.filter(|row| row.pending == seen.pending);
+        let mut row = unchanged.ok_or_else(|| ActionError::Invalid("The loop has just changed again. Look at it once more.".into()))?;
+        if takes_over && !consent.owner_agrees {
+            row.owner = Some(asker.login.clone());
+            if row.pending.is_none() {
+                lift(&mut row, |cause| cause == PauseCause::Owner);
+            }
+        }
+        if let Some(pending) = seen.pending {
+            self.apply_change(&mut db, &mut row, pending.definition, consent, false).await?;
+        }
+        self.update_loop(&mut db, row).await?;
+        self.spread(&mut db, repository.installation_id).await?;
+        Ok(db.commit().await?)
     }
-    pub async fn resume(
-        &self,
-        asker: &Asker,
-        repository: &Repository,
-        name: &str,
-    ) -> ActionResult<()> {
-        todo!()
-    }
-    pub async fn accept(
-        &self,
-        asker: &Asker,
-        repository: &Repository,
-        name: &str,
-    ) -> ActionResult<()> {
-        todo!()
-    }
-    pub async fn cancel(
-        &self,
-        asker: &Asker,
-        repository: &Repository,
-        run: RunId,
-    ) -> ActionResult<()> {
-        todo!()
-    }
-    pub async fn decide(
-        &self,
-        asker: &Asker,
-        repository: &Repository,
-        approval: i64,
-        decision: Decision,
-    ) -> ActionResult<()> {
-        todo!()
-    }
-    pub async fn set_permissions(
-        &self,
-        asker: &Asker,
-        repository: &Repository,
-        run: RunId,
-        mode: Permissions,
-    ) -> ActionResult<()> {
-        todo!()
-    }
-    pub async fn set_notes(
-        &self,
-        asker: &Asker,
-        repository: &Repository,
-        name: &str,
-        notes: &str,
-    ) -> ActionResult<()> {
-        todo!()
+
+    /// Replaces the agent's notes.
+    pub async fn set_notes(&self, asker: &Asker, repository: &Repository, name: &str, notes: &str) -> ActionResult<()> {
+        let row = self.managed_loop(asker, repository, name).await?;
+        if notes.len() > LONGEST_NOTES {
+            return Err(ActionError::Invalid(format!("Notes hold 64 KiB at most, and these are {} KiB.", notes.len().div_ceil(1024))));
+        }
+        let mut db = self.store.write().await?;
+        db.save_notes(row.id, notes).await?;
+        Ok(db.commit().await?)
     }
 }

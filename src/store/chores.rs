@@ -13,6 +13,12 @@ pub enum ChoreKind {
     Report,
     /// Bring a repository's status issue up to date.
     Status,
+    /// Lift or set a loop's pause, since a period or its life has ended.
+    Reconsider,
+    /// Check that the owners of an installation's loops still have write access.
+    Owners,
+    /// Ask GitHub whether a loop that is at its cap still has so many open pull requests.
+    PullRequests,
     /// Read a repository's `.loops.yml`.
     ReadFile,
     /// Compare one installation with GitHub.
@@ -70,23 +76,23 @@ impl Db {
             .map(drop)
     }
 
-    /// If it was asked for again meanwhile, it stays due.
-    pub async fn finish_chore(&mut self, chore: &Chore) -> Result<()> {
-        let Chore {
-            kind,
-            target,
-            version,
-            ..
-        } = chore;
-        self.execute(
-            "DELETE FROM chores WHERE kind = $1 AND target = $2 AND version = $3",
-            &[kind, target, version],
-        )
-        .await?;
+    /// It is next due `again`, or never; but if it was asked for meanwhile, it stays due.
+    pub async fn finish_chore(&mut self, chore: &Chore, again: Option<Time>) -> Result<()> {
+        let Chore { kind, target, version, .. } = chore;
+        let unchanged = "kind = $1 AND target = $2 AND version = $3";
+        match &again {
+            Some(again) => self.execute(&format!("UPDATE chores SET due_at = $4 WHERE {unchanged}"), &[kind, target, version, again]).await?,
+            None => self.execute(&format!("DELETE FROM chores WHERE {unchanged}"), &[kind, target, version]).await?,
+        };
         self.wake(Topic::Chores);
         let sql =
             "UPDATE chores SET lease_until = NULL, attempts = 0 WHERE kind = $1 AND target = $2";
         self.execute(sql, &[kind, target]).await.map(drop)
+    }
+
+    /// For a run on somebody's own checkout, which reports nothing to GitHub.
+    pub async fn forget_chores_but(&mut self, kind: ChoreKind) -> Result<()> {
+        self.execute("DELETE FROM chores WHERE kind <> $1", &[&kind]).await.map(drop)
     }
 
     pub async fn put_off_chore(&mut self, chore: &Chore, until: Time) -> Result<()> {

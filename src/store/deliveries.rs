@@ -66,10 +66,15 @@ impl Db {
             .is_some())
     }
 
-    /// When the newest webhook that was kept arrived.
-    pub async fn last_delivery_time(&mut self) -> Result<Option<Time>> {
-        self.one("SELECT MAX(received_at) AS value FROM deliveries", &[])
-            .await
+    /// Up to when GitHub's list of failed deliveries has been gone through.
+    pub async fn recovered_until(&mut self) -> Result<Option<Time>> {
+        self.optional("SELECT value FROM counters WHERE name = 'recovered-until'", &[]).await
+    }
+
+    pub async fn set_recovered_until(&mut self, time: Time) -> Result<()> {
+        let sql = "INSERT INTO counters (name, value) VALUES ('recovered-until', $1)
+                   ON CONFLICT (name) DO UPDATE SET value = $1";
+        self.execute(sql, &[&time]).await.map(drop)
     }
 
     pub async fn is_reconfiguring(&mut self, installation_id: i64) -> Result<bool> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::column::{row, stored_as_json};
 use super::db::tuple;
 use super::{Db, Time, Topic};
-use crate::config::Loop;
+use crate::config::{Loop, Repos};
 use crate::policy::Pause;
 
 row! {
@@ -46,6 +46,8 @@ pub struct Pending {
     pub definition: Loop,
     /// Who made it, if GitHub said.
     pub by: Option<String>,
+    /// Somebody who manages the loop made or accepted it.
+    pub authorised: bool,
     /// Whose `accept` it waits for, in words.
     pub reason: String,
 }
@@ -54,6 +56,16 @@ stored_as_json!(Pending, Pause);
 impl LoopRow {
     pub fn name(&self) -> &str {
         &self.definition.name
+    }
+
+    /// An organisation's `each` loop as it is written. Only its copies run.
+    pub fn is_master(&self) -> bool {
+        matches!(self.definition.repos, Some(Repos::Each(_)))
+    }
+
+    /// Whether schedules and events reach it.
+    pub fn is_listening(&self) -> bool {
+        self.definition.enabled && self.removed_at.is_none() && !self.is_master()
     }
 }
 
@@ -167,14 +179,14 @@ impl Db {
 
     /// Deletes the loop with its history and memory.
     pub async fn purge_loop(&mut self, id: i64) -> Result<()> {
+        self.wake(Topic::Loops);
         self.execute("DELETE FROM loops WHERE id = $1", &[&id])
             .await
             .map(drop)
     }
 
-    /// One that only its owner or admins may change is kept, so that adding it again takes nothing over.
     pub async fn purge_loops_removed_before(&mut self, time: Time) -> Result<()> {
-        let sql = "DELETE FROM loops WHERE removed_at < $1 AND pending IS NULL";
+        let sql = "DELETE FROM loops WHERE removed_at < $1";
         self.execute(sql, &[&time]).await.map(drop)
     }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use strum::{Display, EnumString};
 
 use super::column::{row, stored_as_word};
-use super::{Db, Topic};
+use super::{Db, Time, Topic};
 
 /// From the least private to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString)]
@@ -70,6 +70,8 @@ row! {
         pub file_problem: Option<String>,
         pub file_digest: Option<String>,
         pub read_at_commit: Option<String>,
+        /// `None` if it never was.
+        pub read_at: Option<Time>,
     }
 }
 
@@ -128,6 +130,12 @@ impl Db {
         .await
     }
 
+    /// The installation's `.loops` repository.
+    pub async fn organisation_home(&mut self, installation_id: i64) -> Result<Option<Repository>> {
+        let sql = format!("{REPOSITORIES} WHERE installation_id = $1 AND lower(name) LIKE '%/.loops' ORDER BY unavailable NULLS FIRST");
+        self.optional(&sql, &[&installation_id]).await
+    }
+
     /// Saves what GitHub says of it; what is known of its file stays.
     pub async fn save_repository(&mut self, repository: &Repository) -> Result<()> {
         let Repository {
@@ -159,7 +167,7 @@ impl Db {
     }
 
     pub async fn file_state(&mut self, repository_id: i64) -> Result<FileState> {
-        let sql = "SELECT file, file_problem, file_digest, read_at_commit FROM repositories WHERE id = $1";
+        let sql = "SELECT file, file_problem, file_digest, read_at_commit, read_at FROM repositories WHERE id = $1";
         Ok(self
             .optional(sql, &[&repository_id])
             .await?
@@ -167,23 +175,21 @@ impl Db {
     }
 
     pub async fn save_file_state(&mut self, repository_id: i64, state: &FileState) -> Result<()> {
-        let sql = "UPDATE repositories SET file = $2, file_problem = $3, file_digest = $4, read_at_commit = $5
-                   WHERE id = $1";
+        let sql = "UPDATE repositories SET file = $2, file_problem = $3, file_digest = $4, read_at_commit = $5,
+                   read_at = $6 WHERE id = $1";
         let FileState {
             file,
             file_problem,
             file_digest,
-            read_at_commit,
-        } = state;
+            read_at_commit, read_at } = state;
+        self.wake(Topic::Loops);
         self.execute(
             sql,
             &[
                 &repository_id,
                 file,
                 file_problem,
-                file_digest,
-                read_at_commit,
-            ],
+                file_digest, read_at_commit, read_at],
         )
         .await
         .map(drop)

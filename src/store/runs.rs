@@ -173,6 +173,13 @@ impl Db {
         Ok(runs)
     }
 
+    /// The latest run of any loop in the repository that proposed something on this subject.
+    pub async fn last_proposer(&mut self, repository_id: i64, lane: &str) -> Result<Option<Run>> {
+        let sql = "SELECT runs.* FROM runs JOIN loops ON loops.id = loop_id WHERE loops.repository_id = $1
+                   AND lane = $2 AND lane <> '' AND proposed ORDER BY runs.id DESC LIMIT 1";
+        self.optional(sql, &[&repository_id, &lane]).await
+    }
+
     /// How many runs `actor`'s events have started since `since`.
     pub async fn count_runs_by(&mut self, loop_id: i64, actor: &str, since: Time) -> Result<u32> {
         let sql = "SELECT COUNT(*) AS value FROM runs WHERE loop_id = $1 AND actor = $2 AND created_at >= $3
