@@ -26,7 +26,7 @@ pub struct RunNow {
     pub key: Option<String>,
 }
 
-fn fresh_key() -> String {
+pub(super) fn fresh_key() -> String {
     format!("now:{:032x}", rand::random::<u128>())
 }
 

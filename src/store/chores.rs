@@ -58,6 +58,10 @@ impl Db {
         self.optional(sql, &[&now]).await
     }
 
+    pub async fn next_chore_of(&mut self, kind: ChoreKind, now: Time) -> Result<Option<Chore>> {
+        self.optional("SELECT * FROM chores WHERE kind = $1 AND due_at <= $2 LIMIT 1", &[&kind, &now]).await
+    }
+
     /// Being worked on or not.
     pub async fn has_due_chores(&mut self, now: Time) -> Result<bool> {
         Ok(self

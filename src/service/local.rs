@@ -1,0 +1,287 @@
+//! `loops run`: one run on a user's own checkout, through the same steps as on a server.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use chrono::TimeDelta;
+use itertools::Itertools;
+use secrecy::SecretString;
+use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
+
+use super::claim::Claim;
+use super::files::scope;
+use super::outcome::Ending;
+use super::run_now::{aim_at, request_by};
+use super::{Attendant, Service, create_private_folder};
+use crate::clock::Clock;
+use crate::config::{self, Loop, Overlap};
+use crate::github::{GitHub, Optional};
+use crate::publish::{self, Published};
+use crate::run::{Origin, Output, Proposal, Request, RunId, RunState};
+use crate::settings::Settings;
+use crate::store::{ChoreKind, NewRun, Privacy, Repository, Run, Store};
+use crate::trigger::nearest;
+use crate::workspace;
+
+pub struct Options {
+    /// Any folder of the checkout.
+    pub folder: PathBuf,
+    /// May be left out when the file has one loop.
+    pub name: Option<String>,
+    /// The issue or pull request to run on.
+    pub subject: Option<u64>,
+    pub publish: bool,
+    pub token: Option<SecretString>,
+}
+
+pub struct Finished {
+    pub run: Run,
+    /// Its checks, notes and refused hosts.
+    pub proposal: Proposal,
+    /// The changes that became pull requests, or else local branches.
+    pub pull_requests: Vec<PullRequest>,
+    /// With each text as it was, or would be, posted.
+    pub outputs: Vec<Output>,
+    /// What `--publish` wrote, and the notes of publishing.
+    pub published: Published,
+    /// Where the changes are kept if they are in no branch.
+    pub patch: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct PullRequest {
+    pub title: String,
+    pub branch: String,
+    pub commit: String,
+    pub body: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+}
+
+pub(super) struct Checkout {
+    pub folder: PathBuf,
+    git: workspace::Repository,
+    publish: bool,
+    on_github: bool,
+    branches: parking_lot::Mutex<Vec<PullRequest>>,
+}
+
+pub async fn run(options: Options, settings: Settings, attendant: Arc<dyn Attendant>, cancel: CancellationToken) -> Result<Finished> {
+    let git = workspace::Repository::local(&options.folder)?;
+    let folder = git.work_tree().context("this repository has no work tree")?.to_owned();
+    let head = git.resolve("HEAD")?.context("this repository has no commit yet: make one first")?;
+    let name = git.remote_url()?.as_deref().and_then(repository_name);
+    let on_github = name.is_some() && options.token.is_some();
+    ensure!(
+        on_github || !(options.publish || options.subject.is_some()),
+        "`--publish`, `--issue` and `--pr` need GITHUB_TOKEN, and a remote that is on GitHub"
+    );
+    let mut repository = Repository {
+        id: id_of(&folder),
+        installation_id: 0,
+        name: name.unwrap_or_else(|| format!("local/{}", folder.file_name().unwrap_or_default().display())),
+        default_branch: git.current_branch()?.unwrap_or_else(|| "HEAD".into()),
+        privacy: Privacy::Private,
+        unavailable: None,
+        file_problem: None,
+    };
+    let file = match config::read_folder(&options.folder)? {
+        None => config::read_folder(&folder)?,
+        found => found,
+    };
+    let file = file.context("there is no .loops.yml here: `loops init` writes one")?;
+    let definition = choose(file.loops(scope(&repository))?, options.name.as_deref())?;
+
+    let clock = Clock::default();
+    let mut github = GitHub::anonymous(&settings, clock.clone());
+    if let Some(token) = options.token {
+        github = github.with_token(token);
+    }
+    if options.publish {
+        let details = github.repo(0, 0, &repository.name).details().await;
+        repository = super::installations::stored(0, details.with_context(|| format!("cannot read {}", repository.name))?);
+        let base = definition.outputs.pull_requests.as_ref().map(|output| output.base.as_ref().unwrap_or(&repository.default_branch));
+        if let Some(base) = base {
+            let is_there = github.repo(0, repository.id, &repository.name).branch_holds(base, &head).await?;
+            ensure!(is_there, "HEAD is not on `{base}` at GitHub, so a pull request would carry your own commits: push them, or switch branch");
+        }
+    }
+    create_private_folder(&settings.data_dir)?;
+    let store = Store::sqlite(&settings.data_dir.join("local.sqlite")).await?;
+    let local = Checkout { folder, git, publish: options.publish, on_github, branches: Default::default() };
+    let service = Arc::new(Service { attendant: Some(attendant), local: Some(local), ..Service::new(settings, clock, store, github) });
+
+    let id = service.admit_locally(&repository, definition, options.subject).await?;
+    let run = service.attend(id, &cancel).await?;
+    service.tidy_when_due().await?;
+    service.gather(run).await
+}
+
+/// `owner/name`, from any form of a remote's address.
+fn repository_name(url: &str) -> Option<String> {
+    let path = url.trim_end_matches('/').trim_end_matches(".git");
+    let (name, owner) = path.rsplit(['/', ':']).next_tuple()?;
+    (url.contains(':') && !url.starts_with("file:") && !owner.is_empty()).then(|| format!("{owner}/{name}"))
+}
+
+/// Negative, so that it is none of GitHub's.
+fn id_of(folder: &std::path::Path) -> i64 {
+    let digest = Sha256::digest(folder.as_os_str().as_encoded_bytes());
+    -digest.iter().take(6).fold(1, |id, byte| id << 8 | i64::from(*byte))
+}
+
+fn choose(loops: Vec<Loop>, name: Option<&str>) -> Result<Loop> {
+    let names = || loops.iter().map(|definition| &*definition.name);
+    let chosen = match (name, &loops[..]) {
+        (_, []) => bail!(".loops.yml has no loops: `loops init` adds one"),
+        (None, [only]) => only,
+        (None, _) => bail!("say which loop to run: {}", names().join(", ")),
+        (Some(name), _) => loops.iter().find(|definition| definition.name.eq_ignore_ascii_case(name)).with_context(|| {
+            let hint = nearest(name, names()).map_or_else(|| format!("the loops are {}", names().join(", ")), |near| format!("did you mean `{near}`?"));
+            format!("there is no loop `{name}`: {hint}")
+        })?,
+    };
+    ensure!(chosen.repos.is_none(), "`{}` has `repos`, so only the App can run it", chosen.name);
+    Ok(Loop { overlap: Overlap::Allow, runs_on: None, ..chosen.clone() })
+}
+
+impl Service {
+    /// Whether runs write to GitHub, so that caps apply.
+    pub(super) fn publishes(&self) -> bool {
+        self.local.as_ref().is_none_or(|local| local.publish)
+    }
+
+    pub(super) fn reads_github(&self) -> bool {
+        self.local.as_ref().is_none_or(|local| local.on_github)
+    }
+
+    async fn admit_locally(&self, repository: &Repository, definition: Loop, subject: Option<u64>) -> Result<RunId> {
+        let mut request = Request { participants: Vec::new(), ..request_by("the person at this terminal", None, None) };
+        if let Some(number) = subject {
+            let mut writers = self.writers(self.repo(repository)).await?;
+            let item = writers.repo.item(number).await.optional()?;
+            let item = item.with_context(|| format!("{} has no issue or pull request #{number}", repository.name))?;
+            aim_at(&mut request, &item, true, &definition, &mut writers).await?;
+        }
+        if self.publishes() {
+            self.publisher(repository).refresh_pull_requests(&definition).await?;
+        }
+        let now = self.clock.now();
+        self.reap(now).await?;
+        let mut db = self.store.write().await?;
+        db.save_repository(repository).await?;
+        let mut row = match db.loop_named(repository.id, &definition.name).await? {
+            Some(row) => row,
+            None => db.add_loop(repository.id, repository.id, &definition, now).await?,
+        };
+        // Only its budgets hold a run back here, and they are worked out anew.
+        (row.definition, row.pause) = (definition, None);
+        db.save_loop(&row).await?;
+        db.forget_chores_but(ChoreKind::Tidy).await?;
+        db.want_chore(ChoreKind::Tidy, 0, now + TimeDelta::hours(1)).await?;
+        let (key, lane) = (super::run_now::fresh_key(), String::new());
+        let new = NewRun { of: &row, installation_id: 0, key, lane, origin: Origin::Person, actor: None, due_at: None, request, skipped: None };
+        let id = db.add_runs(&[new], now).await?;
+        db.commit().await.map(|()| id)
+    }
+
+    /// Works on the run until it has ended.
+    async fn attend(self: &Arc<Self>, id: RunId, cancel: &CancellationToken) -> Result<Run> {
+        loop {
+            if let Some(claim) = self.claim(id).await? {
+                self.clone().work(claim, self.executor(), cancel.clone()).await?;
+            }
+            let run = self.store.read().await?.run(id).await?.context("the run is gone")?;
+            if run.state.is_finished() {
+                return Ok(run);
+            }
+            if cancel.run_until_cancelled(self.clock.tick(super::tasks::POLL)).await.is_none() {
+                let mut db = self.store.write().await?;
+                self.finish(&mut db, run, Ending::cancelled("Interrupted.")).await?;
+                db.commit().await?;
+            }
+            self.reap(self.clock.now()).await?;
+        }
+    }
+
+    async fn tidy_when_due(&self) -> Result<()> {
+        let due = self.store.read().await?.next_chore_of(ChoreKind::Tidy, self.clock.now()).await?;
+        if let Some(chore) = due {
+            self.tidy().await?;
+            let mut db = self.store.write().await?;
+            db.finish_chore(&chore, None).await?;
+            db.commit().await?;
+        }
+        Ok(())
+    }
+
+    /// A pull request's head is fetched into the mirror, and not into the user's repository.
+    pub(super) fn git_of(&self, local: &Checkout, run: &Run) -> Result<workspace::Repository> {
+        if run.request.revision.is_some() || run.commit_sha.as_ref().is_some_and(|base| !matches!(local.git.resolve(base), Ok(Some(_)))) {
+            return workspace::Repository::mirror(&self.settings.data_dir, run.repository_id);
+        }
+        Ok(local.git.clone())
+    }
+
+    pub(super) async fn publish_locally(&self, local: &Checkout, claim: &Claim, run: &Run, proposal: &Proposal) -> Result<Published> {
+        let git = self.git_of(local, run)?;
+        if local.publish {
+            return Ok(self.publisher(&claim.repository).publish_from(&git, run, proposal).await?);
+        }
+        if let Some(base) = proposal.base.as_ref().filter(|_| git.work_tree().is_some() && !proposal.changes.is_empty()) {
+            let objects = git.objects(&proposal.pack)?;
+            for change in publish::preview(&self.settings, run, proposal).changes {
+                let Some(branch) = change.branch else { continue };
+                let written = objects.write_branch(&branch, base, &change.tree, &change.message)?;
+                let (title, body) = (change.title, change.body);
+                local.branches.lock().push(PullRequest { title, branch: written.name, commit: written.commit, body, url: None });
+            }
+        }
+        Ok(Published::default())
+    }
+
+    async fn gather(&self, run: Run) -> Result<Finished> {
+        let mut db = self.store.read().await?;
+        let proposal = db.proposal(run.id).await?.unwrap_or_default();
+        let published: Published = run.published.clone().map(serde_json::from_value).transpose()?.unwrap_or_default();
+        let preview = publish::preview(&self.settings, &run, &proposal);
+        let mut pull_requests = self.local.iter().flat_map(|local| local.branches.lock().clone()).collect_vec();
+        pull_requests.extend(published.written.iter().filter_map(|written| {
+            let change = preview.changes.iter().find(|change| change.branch == written.branch);
+            Some(PullRequest {
+                title: written.title.clone(),
+                branch: written.branch.clone()?,
+                commit: written.commit.clone()?,
+                body: change.map(|change| change.body.clone()).unwrap_or_default(),
+                url: written.url.clone().into(),
+            })
+        }));
+        let mut patch = None;
+        if pull_requests.len() < proposal.changes.len()
+            && let Some(text) = db.patch(run.id).await?
+        {
+            let folder = self.settings.data_dir.join("patches");
+            create_private_folder(&folder)?;
+            let path = folder.join(format!("{}-{}.patch", run.definition.name, run.id));
+            std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+            patch = Some(path);
+        }
+        let outputs = if run.state == RunState::Succeeded { preview.outputs } else { Vec::new() };
+        Ok(Finished { run, proposal, pull_requests, outputs, published, patch })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::repository_name;
+
+    #[test]
+    fn a_remote_names_its_repository_in_any_form() {
+        for url in ["git@github.com:acme/widgets.git", "https://github.com/acme/widgets/", "ssh://git@host:22/acme/widgets.git"] {
+            assert_eq!(repository_name(url).as_deref(), Some("acme/widgets"));
+        }
+        assert_eq!(repository_name("/srv/git/widgets.git"), None);
+    }
+}
