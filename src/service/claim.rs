@@ -68,6 +68,7 @@ impl Service {
         let gate = self.gate(&mut db, &run, &mut row, &repository).await?;
         if matches!(gate, Gate::Open(_)) && run.started_at.is_none() {
             row.runs_started += 1;
+            self.metrics.started(&run, now);
         }
         if row != before {
             self.update_loop(&mut db, row.clone()).await?;

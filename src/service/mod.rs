@@ -7,7 +7,9 @@ mod answers;
 mod asker;
 pub mod authoring;
 mod node;
+pub mod backup;
 mod chores;
+mod metrics;
 mod claim;
 mod commands;
 mod events;
@@ -62,6 +64,7 @@ pub struct Service {
     local: Option<local::Checkout>,
     intake: intake::Intake,
     interests: interest::Interests,
+    metrics: metrics::Metrics,
     /// Our own login, once GitHub has said it.
     bot: OnceLock<String>,
     has_recovered: std::sync::atomic::AtomicBool,
@@ -90,6 +93,7 @@ impl Service {
             attendant: None,
             local: None,
             interests: interest::Interests::default(),
+            metrics: metrics::Metrics::default(),
             bot: OnceLock::new(),
             has_recovered: false.into(),
             live: Mutex::default(),
@@ -120,8 +124,12 @@ pub async fn open_store(settings: &Settings) -> Result<Store> {
     create_private_folder(&settings.data_dir)?;
     match &settings.database_url {
         Some(url) => Store::postgres(url.expose_secret()).await,
-        None => Store::sqlite(&settings.data_dir.join("loops.sqlite")).await,
+        None => Store::sqlite(&database_file(settings)).await,
     }
+}
+
+fn database_file(settings: &Settings) -> std::path::PathBuf {
+    settings.data_dir.join("loops.sqlite")
 }
 
 /// It will hold private code and transcripts.

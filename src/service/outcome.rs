@@ -74,6 +74,7 @@ impl Service {
         self.release(db, &mut run).await?;
         (run.state, run.reason, run.finished_at) = (ending.state, ending.reason.clone(), Some(now));
         run.announce |= run.state == RunState::Failed;
+        self.metrics.ended(&run);
         tracing::info!(run = run.id, state = %run.state, cost = %run.cost, "a run ended");
         db.save_run(&run).await?;
         self.want_report(db, &run, now).await?;

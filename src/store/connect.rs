@@ -82,8 +82,8 @@ impl Store {
 
     pub async fn read(&self) -> Result<Db> {
         Ok(self.db(match &self.pools {
-            Pools::Sqlite { readers, .. } => Link::SqliteRead(readers.acquire().await?),
-            Pools::Postgres(pool) => Link::PostgresRead(pool.acquire().await?),
+            Pools::Sqlite { readers, .. } => Link::Sqlite(readers.acquire().await?),
+            Pools::Postgres(pool) => Link::Postgres(pool.acquire().await?),
         }))
     }
 
@@ -94,14 +94,22 @@ impl Store {
         let begin = tokio::spawn(async move {
             anyhow::Ok(match pools {
                 Pools::Sqlite { writer, .. } => {
-                    Link::SqliteWrite(writer.begin_with("BEGIN IMMEDIATE").await?)
+                    Link::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?)
                 }
                 Pools::Postgres(pool) => {
-                    Link::PostgresWrite(pool.begin_with(BEGIN_ON_POSTGRES).await?)
+                    Link::PostgresTransaction(pool.begin_with(BEGIN_ON_POSTGRES).await?)
                 }
             })
         });
         Ok(self.db(begin.await??))
+    }
+
+    /// Reads the database as of one instant, and holds up no writer.
+    pub(super) async fn snapshot(&self) -> Result<Db> {
+        Ok(self.db(match &self.pools {
+            Pools::Sqlite { readers, .. } => Link::SqliteTransaction(readers.begin().await?),
+            Pools::Postgres(pool) => Link::PostgresTransaction(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?),
+        }))
     }
 
     fn db(&self, link: Link) -> Db {

@@ -19,10 +19,10 @@ pub struct Db {
 }
 
 pub(super) enum Link {
-    SqliteRead(PoolConnection<Sqlite>),
-    SqliteWrite(Transaction<'static, Sqlite>),
-    PostgresRead(PoolConnection<Postgres>),
-    PostgresWrite(Transaction<'static, Postgres>),
+    Sqlite(PoolConnection<Sqlite>),
+    SqliteTransaction(Transaction<'static, Sqlite>),
+    Postgres(PoolConnection<Postgres>),
+    PostgresTransaction(Transaction<'static, Postgres>),
 }
 
 /// The values of `$1`, `$2` and so on. SQL is always our own text; nothing else may be put in it.
@@ -54,15 +54,15 @@ fn values(params: Params<'_>) -> Vec<Param> {
 impl Db {
     fn connection(&mut self) -> Connection<'_> {
         match &mut self.link {
-            Link::SqliteRead(link) => Connection::Sqlite(link),
-            Link::SqliteWrite(link) => Connection::Sqlite(link),
-            Link::PostgresRead(link) => Connection::Postgres(link),
-            Link::PostgresWrite(link) => Connection::Postgres(link),
+            Link::Sqlite(link) => Connection::Sqlite(link),
+            Link::SqliteTransaction(link) => Connection::Sqlite(link),
+            Link::Postgres(link) => Connection::Postgres(link),
+            Link::PostgresTransaction(link) => Connection::Postgres(link),
         }
     }
 
     pub(super) fn is_postgres(&self) -> bool {
-        matches!(self.link, Link::PostgresRead(_) | Link::PostgresWrite(_))
+        matches!(self.link, Link::Postgres(_) | Link::PostgresTransaction(_))
     }
 
     // Boxed, so that the many futures which await a query stay small and quick to compile.
@@ -191,9 +191,9 @@ impl Db {
                 .await?;
         }
         match self.link {
-            Link::SqliteWrite(transaction) => transaction.commit().await?,
-            Link::PostgresWrite(transaction) => transaction.commit().await?,
-            Link::SqliteRead(_) | Link::PostgresRead(_) => {}
+            Link::SqliteTransaction(transaction) => transaction.commit().await?,
+            Link::PostgresTransaction(transaction) => transaction.commit().await?,
+            Link::Sqlite(_) | Link::Postgres(_) => {}
         }
         self.signals.fire(self.topics);
         Ok(())

@@ -152,6 +152,15 @@ impl Db {
         .map(drop)
     }
 
+    /// Unfinished runs by state, then the other queues.
+    pub async fn queue_lengths(&mut self) -> Result<Vec<(String, i64)>> {
+        let sql = "SELECT state AS queue, COUNT(*) AS length FROM runs WHERE finished_at IS NULL GROUP BY state
+                   UNION ALL SELECT 'webhooks', COUNT(*) FROM deliveries WHERE ready_at IS NOT NULL
+                   UNION ALL SELECT 'webhooks-set-aside', COUNT(*) FROM deliveries WHERE ready_at IS NULL AND problem IS NOT NULL
+                   UNION ALL SELECT 'chores', COUNT(*) FROM chores";
+        self.rows(sql, &[]).await?.iter().map(|row| Ok((row.get("queue")?, row.get("length")?))).collect()
+    }
+
     /// Frees every lease on deliveries and chores, for a server that knows it is the only one.
     pub async fn release_background_leases(&mut self) -> Result<()> {
         self.execute(
