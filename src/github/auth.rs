@@ -79,6 +79,14 @@ impl AppAuth {
             .map_err(|error| unusable(format!("the App's private key cannot sign: {error}")))
     }
 
+    pub fn calls_left(&self) -> Vec<(i64, i64)> {
+        let limits = self.limits.lock();
+        limits
+            .iter()
+            .filter_map(|(id, limits)| Some((*id, limits.calls_left()?)))
+            .collect()
+    }
+
     pub fn limits(&self, installation: i64) -> Arc<Limits> {
         self.limits.lock().entry(installation).or_default().clone()
     }

@@ -133,6 +133,14 @@ impl GitHub {
         self.now() + *self.site.skew.lock()
     }
 
+    /// For each installation, what GitHub last said is left of its rate limit.
+    pub fn calls_left(&self) -> Vec<(i64, i64)> {
+        match &self.identity.credential {
+            Credential::App(app) => app.calls_left(),
+            _ => Vec::new(),
+        }
+    }
+
     pub(super) fn limits(&self, caller: Caller) -> Arc<Limits> {
         match (&self.identity.credential, caller) {
             (Credential::App(app), Caller::Installation(scope)) => app.limits(scope.installation),

@@ -23,6 +23,7 @@ pub(super) struct Limits {
 struct Seen {
     near_until: DateTime<Utc>,
     blocked_until: DateTime<Utc>,
+    calls_left: Option<i64>,
     /// Refusals in a row that named no time.
     strikes: u32,
 }
@@ -34,6 +35,10 @@ impl Limits {
             until if now < until => Err(Error::RateLimited { until }),
             _ => Ok(()),
         }
+    }
+
+    pub fn calls_left(&self) -> Option<i64> {
+        self.seen.lock().calls_left
     }
 
     pub fn is_near(&self, now: DateTime<Utc>) -> bool {
@@ -73,6 +78,7 @@ impl Limits {
         if let (true, Some(remaining), Some(limit), Some(reset)) =
             (core, remaining, number("x-ratelimit-limit"), reset)
         {
+            seen.calls_left = Some(remaining);
             seen.near_until = if remaining < limit / 10 { reset } else { now };
         }
 

@@ -19,27 +19,53 @@ impl Service {
         }
         let hint = match nearest(name, rows.iter().map(LoopRow::name)) {
             Some(near) => format!("Did you mean `{near}`?"),
-            None if rows.is_empty() => "This repository has no loops yet: `/loops new` writes one.".into(),
+            None if rows.is_empty() => {
+                "This repository has no loops yet: `/loops new` writes one.".into()
+            }
             None => "`/loops list` shows them all.".into(),
         };
-        let name: String = name.chars().filter(|letter| *letter != '`').take(50).collect();
-        Err(ActionError::NotFound(format!("There is no loop `{name}`. {hint}")))
+        let name: String = name
+            .chars()
+            .filter(|letter| *letter != '`')
+            .take(50)
+            .collect();
+        Err(ActionError::NotFound(format!(
+            "There is no loop `{name}`. {hint}"
+        )))
     }
 
-    pub(super) async fn managed_loop(&self, asker: &Asker, repository: &Repository, name: &str) -> ActionResult<LoopRow> {
+    pub(super) async fn managed_loop(
+        &self,
+        asker: &Asker,
+        repository: &Repository,
+        name: &str,
+    ) -> ActionResult<LoopRow> {
         asker.require_write()?;
         let row = self.find_loop(repository, name).await?;
         self.require_manager(asker, repository, &row).await?;
         Ok(row)
     }
 
-    pub async fn pause(&self, asker: &Asker, repository: &Repository, name: &str) -> ActionResult<()> {
+    pub async fn pause(
+        &self,
+        asker: &Asker,
+        repository: &Repository,
+        name: &str,
+    ) -> ActionResult<()> {
         let row = self.managed_loop(asker, repository, name).await?;
-        let pause = PauseCause::Person.because(format!("{} paused it. `/loops resume {}` lets it go on.", asker.login, row.name()));
+        let pause = PauseCause::Person.because(format!(
+            "{} paused it. `/loops resume {}` lets it go on.",
+            asker.login,
+            row.name()
+        ));
         for row in self.with_copies(row).await? {
             // One that waits for an owner must not be freed by pausing and resuming it.
             let set = |row: &mut LoopRow| {
-                if !row.pause.as_ref().is_some_and(|present| present.cause == PauseCause::Owner) {
+                if !row
+                    .pause
+                    .as_ref()
+                    .is_some_and(|present| present.cause == PauseCause::Owner)
+                {
                     row.pause = Some(pause.clone());
                 }
             };
@@ -49,13 +75,29 @@ impl Service {
     }
 
     /// A budget that is still spent pauses the loop again at its next run.
-    pub async fn resume(&self, asker: &Asker, repository: &Repository, name: &str) -> ActionResult<()> {
+    pub async fn resume(
+        &self,
+        asker: &Asker,
+        repository: &Repository,
+        name: &str,
+    ) -> ActionResult<()> {
         let row = self.managed_loop(asker, repository, name).await?;
-        let awaits_accept = row.pending.is_some() || !self.owner_has(repository, row.owner.as_deref(), Access::Write).await?;
-        let for_owner = row.pause.clone().filter(|pause| pause.cause == PauseCause::Owner && awaits_accept);
-        let lasting = for_owner.or_else(|| end_of_life(&row, self.clock.now())).map(|pause| pause.reason);
+        let awaits_accept = row.pending.is_some()
+            || !self
+                .owner_has(repository, row.owner.as_deref(), Access::Write)
+                .await?;
+        let for_owner = row
+            .pause
+            .clone()
+            .filter(|pause| pause.cause == PauseCause::Owner && awaits_accept);
+        let lasting = for_owner
+            .or_else(|| end_of_life(&row, self.clock.now()))
+            .map(|pause| pause.reason);
         if let Some(reason) = lasting.or(repository.unavailable.clone()) {
-            return Err(ActionError::Invalid(format!("`{}` cannot go on yet. {reason}", row.name())));
+            return Err(ActionError::Invalid(format!(
+                "`{}` cannot go on yet. {reason}",
+                row.name()
+            )));
         }
         for row in self.with_copies(row).await? {
             let revive = |row: &mut LoopRow| {
@@ -65,36 +107,74 @@ impl Service {
             self.change_loop(row.id, revive).await?;
         }
         let mut db = self.store.write().await?;
-        db.stir_waiting_runs(repository.installation_id, self.clock.now()).await?;
+        db.stir_waiting_runs(repository.installation_id, self.clock.now())
+            .await?;
         Ok(db.commit().await?)
     }
 
     /// Accepts a change that waits for `asker`; or, for an admin, takes over a loop that has lost its owner.
-    pub async fn accept(&self, asker: &Asker, repository: &Repository, name: &str) -> ActionResult<()> {
+    pub async fn accept(
+        &self,
+        asker: &Asker,
+        repository: &Repository,
+        name: &str,
+    ) -> ActionResult<()> {
         asker.require_write()?;
         let seen = self.find_loop(repository, name).await?;
         if seen.home_id != repository.id {
-            return Err(ActionError::Invalid(format!("`{}` is the organisation's: accept it in its `.loops` repository.", seen.name())));
+            return Err(ActionError::Invalid(format!(
+                "`{}` is the organisation's: accept it in its `.loops` repository.",
+                seen.name()
+            )));
         }
-        let is_orphan = seen.owner.is_none() || !self.owner_has(repository, seen.owner.as_deref(), Access::Write).await?;
+        let is_orphan = seen.owner.is_none()
+            || !self
+                .owner_has(repository, seen.owner.as_deref(), Access::Write)
+                .await?;
         let takes_over = is_orphan && asker.access == Access::Admin;
-        let mut consent = Consent { by: Some(asker.login.clone()), ..Consent::default() };
+        let mut consent = Consent {
+            by: Some(asker.login.clone()),
+            ..Consent::default()
+        };
         if let Some(pending) = &seen.pending {
-            consent.authorised = takes_over || self.may_change(repository, &seen, Some(&pending.definition), &asker.login).await?;
-            consent.owner_agrees = self.is_owner(repository, named_owner(&pending.definition), &asker.login).await?;
-            let helps = if pending.authorised { consent.owner_agrees } else { consent.authorised };
+            consent.authorised = takes_over
+                || self
+                    .may_change(repository, &seen, Some(&pending.definition), &asker.login)
+                    .await?;
+            consent.owner_agrees = self
+                .is_owner(repository, named_owner(&pending.definition), &asker.login)
+                .await?;
+            let helps = if pending.authorised {
+                consent.owner_agrees
+            } else {
+                consent.authorised
+            };
             if !helps && !takes_over {
-                return Err(ActionError::Forbidden(format!("That is not yours to accept. {}", pending.reason)));
+                return Err(ActionError::Forbidden(format!(
+                    "That is not yours to accept. {}",
+                    pending.reason
+                )));
             }
         } else if !is_orphan {
-            return Err(ActionError::Invalid(format!("`{}` has nothing that waits to be accepted.", seen.name())));
+            return Err(ActionError::Invalid(format!(
+                "`{}` has nothing that waits to be accepted.",
+                seen.name()
+            )));
         } else if !takes_over {
-            return Err(ActionError::Forbidden(format!("Only an admin can take `{}` over.", seen.name())));
+            return Err(ActionError::Forbidden(format!(
+                "Only an admin can take `{}` over.",
+                seen.name()
+            )));
         }
 
         let mut db = self.store.write().await?;
-        let unchanged = db.loop_by_id(seen.id).await?.filter(|row| row.pending == seen.pending);
-        let mut row = unchanged.ok_or_else(|| ActionError::Invalid("The loop has just changed again. Look at it once more.".into()))?;
+        let unchanged = db
+            .loop_by_id(seen.id)
+            .await?
+            .filter(|row| row.pending == seen.pending);
+        let mut row = unchanged.ok_or_else(|| {
+            ActionError::Invalid("The loop has just changed again. Look at it once more.".into())
+        })?;
         if takes_over && !consent.owner_agrees {
             row.owner = Some(asker.login.clone());
             if row.pending.is_none() {
@@ -102,7 +182,8 @@ impl Service {
             }
         }
         if let Some(pending) = seen.pending {
-            self.apply_change(&mut db, &mut row, pending.definition, consent, false).await?;
+            self.apply_change(&mut db, &mut row, pending.definition, consent, false)
+                .await?;
         }
         self.update_loop(&mut db, row).await?;
         self.spread(&mut db, repository.installation_id).await?;
@@ -110,10 +191,19 @@ impl Service {
     }
 
     /// Replaces the agent's notes.
-    pub async fn set_notes(&self, asker: &Asker, repository: &Repository, name: &str, notes: &str) -> ActionResult<()> {
+    pub async fn set_notes(
+        &self,
+        asker: &Asker,
+        repository: &Repository,
+        name: &str,
+        notes: &str,
+    ) -> ActionResult<()> {
         let row = self.managed_loop(asker, repository, name).await?;
         if notes.len() > LONGEST_NOTES {
-            return Err(ActionError::Invalid(format!("Notes hold 64 KiB at most, and these are {} KiB.", notes.len().div_ceil(1024))));
+            return Err(ActionError::Invalid(format!(
+                "Notes hold 64 KiB at most, and these are {} KiB.",
+                notes.len().div_ceil(1024)
+            )));
         }
         let mut db = self.store.write().await?;
         db.save_notes(row.id, notes).await?;

@@ -18,7 +18,10 @@ pub(super) const PUSHES: &str = "push";
 
 /// Why neither a schedule nor an event may start the loop now. Budgets are looked at when a run is claimed.
 pub(super) fn refusal(row: &LoopRow, now: Time) -> Option<String> {
-    let paused = row.pause.clone().filter(|pause| !matches!(pause.cause, PauseCause::Budget { .. }));
+    let paused = row
+        .pause
+        .clone()
+        .filter(|pause| !matches!(pause.cause, PauseCause::Budget { .. }));
     let pause = paused.or_else(|| policy::ended(&row.definition, row.runs_started, now))?;
     Some(format!("The loop is paused. {}", pause.reason))
 }
@@ -37,7 +40,12 @@ pub(super) struct Standing {
 
 impl Service {
     /// With a key that the loop has already, it gives that run and adds none.
-    pub(super) async fn admit(&self, db: &mut Db, mut new: NewRun<'_>, standing: Standing) -> Result<Run> {
+    pub(super) async fn admit(
+        &self,
+        db: &mut Db,
+        mut new: NewRun<'_>,
+        standing: Standing,
+    ) -> Result<Run> {
         let (row, now) = (new.of, self.clock.now());
         if let Some(run) = db.run_by_key(row.id, &new.key).await? {
             return Ok(run);
@@ -56,35 +64,65 @@ impl Service {
                 new.skipped = unfinished.first().map(|run| overlapping(run.id));
             } else {
                 // What a person asked for is never displaced.
-                replaced.extend(unfinished.into_iter().filter(|run| run.started_at.is_none() && run.origin == Origin::Event));
+                replaced.extend(
+                    unfinished
+                        .into_iter()
+                        .filter(|run| run.started_at.is_none() && run.origin == Origin::Event),
+                );
             }
         }
         let id = db.add_runs(std::slice::from_ref(&new), now).await?;
         for older in replaced {
-            self.finish(db, older, Ending::skipped(format!("Run {id}, for a newer event, took its place."))).await?;
+            self.finish(
+                db,
+                older,
+                Ending::skipped(format!("Run {id}, for a newer event, took its place.")),
+            )
+            .await?;
         }
         let run = db.run(id).await?.context("the run was not stored")?;
         tracing::info!(run = id, name = row.name(), state = %run.state, "a run is admitted");
         if standing.needs_owner && new.skipped.is_none() {
-            let summary = format!("Start `{}` on its owner's computer, for {}", row.name(), run.request.occasion.summary);
-            let request = ApprovalRequest { summary, detail: format!("{:#}", run.request.occasion.event) };
-            return self.await_approval(db, run, ApprovalKind::Start, &request).await;
+            let summary = format!(
+                "Start `{}` on its owner's computer, for {}",
+                row.name(),
+                run.request.occasion.summary
+            );
+            let request = ApprovalRequest {
+                summary,
+                detail: format!("{:#}", run.request.occasion.event),
+            };
+            return self
+                .await_approval(db, run, ApprovalKind::Start, &request)
+                .await;
         }
         self.want_report(db, &run, now).await?;
         Ok(run)
     }
 }
 
-async fn too_many(db: &mut Db, new: &NewRun<'_>, standing: Standing, now: Time) -> Result<Option<String>> {
+async fn too_many(
+    db: &mut Db,
+    new: &NewRun<'_>,
+    standing: Standing,
+    now: Time,
+) -> Result<Option<String>> {
     let row = new.of;
     if let Some(actor) = new.actor.as_deref().filter(|_| standing.is_outsider) {
         let today = period_start(Period::Day, row.definition.timezone, now);
         if db.count_runs_by(row.id, actor, today).await? >= RUNS_PER_OUTSIDER_A_DAY {
-            return Ok(Some(format!("{actor} has no write access, and has started {RUNS_PER_OUTSIDER_A_DAY} runs today.")));
+            return Ok(Some(format!(
+                "{actor} has no write access, and has started {RUNS_PER_OUTSIDER_A_DAY} runs today."
+            )));
         }
     }
-    let latest = db.latest_runs_in_lane(row.id, &new.lane, RUNS_PER_SUBJECT_AN_HOUR).await?;
-    let this_hour = latest.iter().filter(|run| run.created_at > now - TimeDelta::hours(1)).count();
+    let latest = db
+        .latest_runs_in_lane(row.id, &new.lane, RUNS_PER_SUBJECT_AN_HOUR)
+        .await?;
+    let this_hour = latest
+        .iter()
+        .filter(|run| run.created_at > now - TimeDelta::hours(1))
+        .count();
     Ok((new.lane != PUSHES && this_hour >= RUNS_PER_SUBJECT_AN_HOUR as usize)
         .then(|| format!("This subject has had {RUNS_PER_SUBJECT_AN_HOUR} runs within an hour. Run now still works.")))
 }

@@ -10,9 +10,17 @@ use crate::store::{Store, copy_sqlite};
 
 /// The server may be running. `file` appears whole or not at all, and only its owner can read it.
 pub async fn back_up(settings: &Settings, file: &Path) -> Result<()> {
-    ensure!(!file.exists(), "{} exists already: name a new file", file.display());
-    let folder = std::path::absolute(file)?.parent().context("name a file")?.to_owned();
-    let scratch = tempfile::tempdir_in(&folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+    ensure!(
+        !file.exists(),
+        "{} exists already: name a new file",
+        file.display()
+    );
+    let folder = std::path::absolute(file)?
+        .parent()
+        .context("name a file")?
+        .to_owned();
+    let scratch = tempfile::tempdir_in(&folder)
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
     let whole = tempfile::NamedTempFile::new_in(scratch.path())?;
     let mut source = database_file(settings);
     if settings.database_url.is_some() {
@@ -21,7 +29,11 @@ pub async fn back_up(settings: &Settings, file: &Path) -> Result<()> {
         open_store(settings).await?.copy_into(&copy).await?;
         copy.close().await;
     }
-    ensure!(source.exists(), "there is no database at {}: is LOOPS_DATA_DIR set as for the server?", source.display());
+    ensure!(
+        source.exists(),
+        "there is no database at {}: is LOOPS_DATA_DIR set as for the server?",
+        source.display()
+    );
     copy_sqlite(&source, whole.path()).await?;
     whole.as_file().sync_all()?;
     whole.persist_noclobber(file)?;

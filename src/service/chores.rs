@@ -25,7 +25,9 @@ impl Service {
             return Ok(None);
         }
         let mut db = self.store.write().await?;
-        let Some(chore) = db.next_chore(now).await? else { return Ok(None) };
+        let Some(chore) = db.next_chore(now).await? else {
+            return Ok(None);
+        };
         db.lease_chore(&chore, now + LEASE).await?;
         db.commit().await?;
         Ok(Some(self.clone().see_to(chore).boxed()))
@@ -47,10 +49,19 @@ impl Service {
             Err(error) => {
                 let again = self.retry_time(&error, chore.attempts);
                 tracing::warn!(chore = %chore.kind, target = chore.target, error = format!("{error:#}"), ?again, "a chore failed");
-                let is_periodic = matches!(chore.kind, ChoreKind::Recover | ChoreKind::Compare | ChoreKind::Tidy);
+                let is_periodic = matches!(
+                    chore.kind,
+                    ChoreKind::Recover | ChoreKind::Compare | ChoreKind::Tidy
+                );
                 match again {
                     Some(again) => db.put_off_chore(&chore, again).await?,
-                    None => db.finish_chore(&chore, is_periodic.then(|| self.clock.now() + RECOVER_EVERY)).await?,
+                    None => {
+                        db.finish_chore(
+                            &chore,
+                            is_periodic.then(|| self.clock.now() + RECOVER_EVERY),
+                        )
+                        .await?
+                    }
                 }
             }
         }
@@ -81,7 +92,9 @@ impl Service {
             }
             ChoreKind::Reconsider => {
                 let mut db = self.store.write().await?;
-                let Some(row) = db.loop_by_id(target).await? else { return Ok(None) };
+                let Some(row) = db.loop_by_id(target).await? else {
+                    return Ok(None);
+                };
                 let again = self.reconsider(&mut db, row).await?;
                 return db.commit().await.map(|()| again);
             }
@@ -89,7 +102,13 @@ impl Service {
             ChoreKind::Owners => self.check_owners(target).await?,
             ChoreKind::Compare => {
                 self.follow_installation(target, None).await?;
-                let is_there = self.store.read().await?.installation(target).await?.is_some();
+                let is_there = self
+                    .store
+                    .read()
+                    .await?
+                    .installation(target)
+                    .await?
+                    .is_some();
                 return Ok(is_there.then_some(now + COMPARE_EVERY));
             }
             ChoreKind::Recover => return self.recover().await.map(|()| Some(now + RECOVER_EVERY)),
@@ -99,22 +118,39 @@ impl Service {
     }
 
     async fn available(&self, id: i64) -> Result<Option<Repository>> {
-        Ok(self.store.read().await?.repository(id).await?.filter(|repository| repository.unavailable.is_none()))
+        Ok(self
+            .store
+            .read()
+            .await?
+            .repository(id)
+            .await?
+            .filter(|repository| repository.unavailable.is_none()))
     }
 
     async fn refresh_pull_requests(&self, loop_id: i64) -> Result<()> {
-        let Some(row) = self.store.read().await?.loop_by_id(loop_id).await? else { return Ok(()) };
+        let Some(row) = self.store.read().await?.loop_by_id(loop_id).await? else {
+            return Ok(());
+        };
         if let Some(repository) = self.available(row.repository_id).await? {
-            self.publisher(&repository).refresh_pull_requests(&row.definition).await?;
+            self.publisher(&repository)
+                .refresh_pull_requests(&row.definition)
+                .await?;
         }
         Ok(())
     }
 
     async fn check_owners(&self, installation_id: i64) -> Result<()> {
-        let mut rows = self.store.read().await?.loops_of_installation(installation_id).await?;
+        let mut rows = self
+            .store
+            .read()
+            .await?
+            .loops_of_installation(installation_id)
+            .await?;
         rows.retain(|row| row.home_id == row.repository_id && row.pause.is_none());
         for (id, rows) in rows.into_iter().into_group_map_by(|row| row.home_id) {
-            let Some(home) = self.available(id).await? else { continue };
+            let Some(home) = self.available(id).await? else {
+                continue;
+            };
             for row in rows {
                 self.check_owner(&home, &row).await?;
             }
@@ -128,13 +164,19 @@ impl Service {
         let now = self.clock.now();
         let last = self.store.read().await?.recovered_until().await?;
         let listed = self.github.installations().await?;
-        let is_first = !self.has_recovered.swap(true, std::sync::atomic::Ordering::Relaxed);
+        let is_first = !self
+            .has_recovered
+            .swap(true, std::sync::atomic::Ordering::Relaxed);
 
         // Redeliveries go first, since a push's webhook says who changed the file.
-        let since = last.map_or(now, |last| last - RECOVER_EVERY).max(now - REDELIVERY_WINDOW);
+        let since = last
+            .map_or(now, |last| last - RECOVER_EVERY)
+            .max(now - REDELIVERY_WINDOW);
         let mut missed = 0;
         for attempt in self.github.failed_deliveries(since).await? {
-            if crate::github::webhook::Hook::is_known(&attempt.event) && !self.store.read().await?.has_delivery(&attempt.guid).await? {
+            if crate::github::webhook::Hook::is_known(&attempt.event)
+                && !self.store.read().await?.has_delivery(&attempt.guid).await?
+            {
                 self.github.redeliver(attempt.id).await?;
                 missed += 1;
             }
@@ -142,12 +184,22 @@ impl Service {
         tracing::debug!(missed, "missed deliveries were asked for");
 
         let mut db = self.store.write().await?;
-        let known: Vec<_> = db.installations().await?.iter().map(|installation| installation.id).collect();
+        let known: Vec<_> = db
+            .installations()
+            .await?
+            .iter()
+            .map(|installation| installation.id)
+            .collect();
         let listed: Vec<_> = listed.iter().map(|installation| installation.id).collect();
         for id in known.iter().chain(&listed).unique().collect_vec() {
             let is_refused = self.interests.refused.lock().contains(id);
             let is_news = is_first || (known.contains(id) != listed.contains(id) && !is_refused);
-            db.want_chore(ChoreKind::Compare, *id, if is_news { now } else { now + COMPARE_EVERY }).await?;
+            db.want_chore(
+                ChoreKind::Compare,
+                *id,
+                if is_news { now } else { now + COMPARE_EVERY },
+            )
+            .await?;
         }
         db.set_recovered_until(now).await?;
         db.commit().await
@@ -165,9 +217,11 @@ impl Service {
         // Longer than any budget's period.
         let two_months_ago = now - TimeDelta::days(62);
         let mut db = self.store.write().await?;
-        db.purge_loops_removed_before(now - KEEP_REMOVED_LOOPS).await?;
+        db.purge_loops_removed_before(now - KEEP_REMOVED_LOOPS)
+            .await?;
         db.purge_deliveries_before(now - TimeDelta::days(8)).await?;
-        db.settle_side_spend_before(now - TimeDelta::hours(1)).await?;
+        db.settle_side_spend_before(now - TimeDelta::hours(1))
+            .await?;
         db.purge_spend_before(two_months_ago).await?;
         db.purge_writes_before(two_months_ago).await?;
         db.commit().await?;

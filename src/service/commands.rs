@@ -17,7 +17,10 @@ use crate::trigger::{Command, nearest};
 const MOST_COMMANDS: usize = 5;
 
 pub(super) fn is_authoring(command: &Command) -> bool {
-    matches!(command, Command::New { .. } | Command::Edit { .. } | Command::Fix { .. })
+    matches!(
+        command,
+        Command::New { .. } | Command::Edit { .. } | Command::Fix { .. }
+    )
 }
 
 /// Where a command was written, and by whom.
@@ -31,8 +34,16 @@ struct Call<'a> {
 }
 
 impl Service {
-    pub(super) async fn on_commands(&self, repository: &Repository, payload: &Payload, asked: &Asked, commands: Vec<Command>) -> Result<()> {
-        let Some(item) = payload.item() else { return Ok(()) };
+    pub(super) async fn on_commands(
+        &self,
+        repository: &Repository,
+        payload: &Payload,
+        asked: &Asked,
+        commands: Vec<Command>,
+    ) -> Result<()> {
+        let Some(item) = payload.item() else {
+            return Ok(());
+        };
         let publisher = self.publisher(repository);
         let asker = self.asker(repository, &asked.login).await?;
         if asker.require_write().is_err() {
@@ -41,10 +52,18 @@ impl Service {
         let obey = async {
             let mut texts = Vec::new();
             if commands.len() > MOST_COMMANDS {
-                texts.push(format!("Only the first {MOST_COMMANDS} commands of a comment are carried out."));
+                texts.push(format!(
+                    "Only the first {MOST_COMMANDS} commands of a comment are carried out."
+                ));
             }
             for (number, command) in commands.into_iter().take(MOST_COMMANDS).enumerate() {
-                let call = Call { repository, asker: &asker, asked, item, key: format!("{}-{number}", asked.key()) };
+                let call = Call {
+                    repository,
+                    asker: &asker,
+                    asked,
+                    item,
+                    key: format!("{}-{number}", asked.key()),
+                };
                 match self.obey(&call, command).await {
                     Ok(text) => texts.extend(text),
                     Err(ActionError::Internal(error)) => return Err(error),
@@ -64,23 +83,51 @@ impl Service {
 
     /// Gives the answer. A run needs none, since it reports in the same comment.
     async fn obey(&self, call: &Call<'_>, command: Command) -> ActionResult<Option<String>> {
-        let Call { repository, asker, asked, item, key } = call;
+        let Call {
+            repository,
+            asker,
+            asked,
+            item,
+            key,
+        } = call;
         let author = |request| self.author(asker, repository, request, key);
         Ok(Some(match command {
-            Command::Run { name, issues, words } => return self.run_command(call, name, issues, words).await,
-            Command::Revise { text } => return self.revise(asker, repository, item, asked, text, key.clone()).await.map(|_| None),
+            Command::Run {
+                name,
+                issues,
+                words,
+            } => return self.run_command(call, name, issues, words).await,
+            Command::Revise { text } => {
+                return self
+                    .revise(asker, repository, item, asked, text, key.clone())
+                    .await
+                    .map(|_| None);
+            }
             Command::Help => answers::HELP.into(),
             Command::Mistyped { problem } => problem,
-            Command::List => answers::list(repository, &self.store.read().await?.loops_of(repository.id).await?),
+            Command::List => answers::list(
+                repository,
+                &self.store.read().await?.loops_of(repository.id).await?,
+            ),
             Command::Status { name } => {
                 let row = self.find_loop(repository, &name).await?;
                 answers::status(&mut self.store.read().await?, &row, self.clock.now()).await?
             }
-            Command::Pause { name } => self.pause(asker, repository, &name).await.map(|()| format!("`{name}` is paused. `/loops resume {name}` lets it go on."))?,
-            Command::Resume { name } => self.resume(asker, repository, &name).await.map(|()| format!("`{name}` goes on."))?,
+            Command::Pause { name } => self
+                .pause(asker, repository, &name)
+                .await
+                .map(|()| format!("`{name}` is paused. `/loops resume {name}` lets it go on."))?,
+            Command::Resume { name } => self
+                .resume(asker, repository, &name)
+                .await
+                .map(|()| format!("`{name}` goes on."))?,
             Command::Accept { name } => {
                 self.accept(asker, repository, &name).await?;
-                let still = self.find_loop(repository, &name).await?.pending.map(|pending| format!(" {}", pending.reason));
+                let still = self
+                    .find_loop(repository, &name)
+                    .await?
+                    .pending
+                    .map(|pending| format!(" {}", pending.reason));
                 format!("`{name}` is accepted.{}", still.unwrap_or_default())
             }
             Command::Cancel { run } => {
@@ -88,17 +135,33 @@ impl Service {
                     Some(run) => run,
                     None => self.the_unfinished_run(repository, item.number).await?,
                 };
-                self.cancel(asker, repository, run).await.map(|()| format!("Run {run} is cancelled."))?
+                self.cancel(asker, repository, run)
+                    .await
+                    .map(|()| format!("Run {run} is cancelled."))?
             }
-            Command::Approve { id } => self.decide(asker, repository, id, Decision::Approved).await.map(|()| format!("Approval {id} is given."))?,
+            Command::Approve { id } => self
+                .decide(asker, repository, id, Decision::Approved)
+                .await
+                .map(|()| format!("Approval {id} is given."))?,
             Command::Deny { id, why } => {
-                let denial = Decision::Denied { why: why.unwrap_or_default() };
-                self.decide(asker, repository, id, denial).await.map(|()| format!("Approval {id} is denied."))?
+                let denial = Decision::Denied {
+                    why: why.unwrap_or_default(),
+                };
+                self.decide(asker, repository, id, denial)
+                    .await
+                    .map(|()| format!("Approval {id} is denied."))?
             }
             Command::Permissions { run, mode } => {
-                let modes = || ActionError::Invalid(format!("The modes are `{}`.", Permissions::VARIANTS.join("`, `")));
+                let modes = || {
+                    ActionError::Invalid(format!(
+                        "The modes are `{}`.",
+                        Permissions::VARIANTS.join("`, `")
+                    ))
+                };
                 let mode = mode.parse().map_err(|_| modes())?;
-                self.set_permissions(asker, repository, run, mode).await.map(|()| format!("Run {run} now has `{mode}`."))?
+                self.set_permissions(asker, repository, run, mode)
+                    .await
+                    .map(|()| format!("Run {run} now has `{mode}`."))?
             }
             Command::New { text } => author(Request::New { text }).await?,
             Command::Edit { name, text } => author(Request::Edit { name, text }).await?,
@@ -108,23 +171,54 @@ impl Service {
         }))
     }
 
-    async fn run_command(&self, call: &Call<'_>, name: Option<String>, issues: Vec<u64>, mut words: Option<String>) -> ActionResult<Option<String>> {
-        let mut rows = self.store.read().await?.loops_of(call.repository.id).await?;
-        let is_meant_as_name = |word: &str| rows.iter().any(|row| row.key.eq_ignore_ascii_case(word)) || nearest(word, rows.iter().map(LoopRow::name)).is_some();
+    async fn run_command(
+        &self,
+        call: &Call<'_>,
+        name: Option<String>,
+        issues: Vec<u64>,
+        mut words: Option<String>,
+    ) -> ActionResult<Option<String>> {
+        let mut rows = self
+            .store
+            .read()
+            .await?
+            .loops_of(call.repository.id)
+            .await?;
+        let is_meant_as_name = |word: &str| {
+            rows.iter().any(|row| row.key.eq_ignore_ascii_case(word))
+                || nearest(word, rows.iter().map(LoopRow::name)).is_some()
+        };
         // With one loop, what follows `run` can be words for it; a lone word is more likely a wrong name.
-        let is_name = name.as_deref().is_some_and(|word| rows.len() != 1 || words.is_none() || is_meant_as_name(word));
+        let is_name = name
+            .as_deref()
+            .is_some_and(|word| rows.len() != 1 || words.is_none() || is_meant_as_name(word));
         rows.retain(|row| row.definition.enabled);
         let name = match (name, &rows[..]) {
             (Some(name), _) if is_name => name,
             (first, [only]) => {
-                words = Some(first.into_iter().chain(words).join(" ")).filter(|words| !words.is_empty());
+                words = Some(first.into_iter().chain(words).join(" "))
+                    .filter(|words| !words.is_empty());
                 only.name().to_owned()
             }
             (_, []) => return Ok(Some(answers::list(call.repository, &rows))),
-            _ => return Ok(Some(format!("Say which loop: {}.", rows.iter().map(|row| format!("`/loops run {}`", row.name())).join(", ")))),
+            _ => {
+                return Ok(Some(format!(
+                    "Say which loop: {}.",
+                    rows.iter()
+                        .map(|row| format!("`/loops run {}`", row.name()))
+                        .join(", ")
+                )));
+            }
         };
-        let now = RunNow { issues, words, asked: Some(call.asked.clone()), key: Some(call.key.clone()) };
-        let runs = self.run_now_beside(call.asker, call.repository, &name, now, Some(call.item)).await?;
+        let now = RunNow {
+            issues,
+            words,
+            asked: Some(call.asked.clone()),
+            key: Some(call.key.clone()),
+        };
+        let runs = self
+            .run_now_beside(call.asker, call.repository, &name, now, Some(call.item))
+            .await?;
         let elsewhere = runs.iter().all(|run| run.request.asked.is_none());
         Ok(elsewhere.then(|| format!("`{name}` is started in {} repositories.", runs.len())))
     }
@@ -138,32 +232,81 @@ impl Service {
         }
         let (here, elsewhere): (Vec<_>, Vec<_>) = runs.iter().partition(|run| {
             let asked = run.request.asked.as_ref().map(|asked| asked.issue);
-            [asked, run.request.occasion.subject.as_ref().and_then(Subject::number)].contains(&Some(issue))
+            [
+                asked,
+                run.request
+                    .occasion
+                    .subject
+                    .as_ref()
+                    .and_then(Subject::number),
+            ]
+            .contains(&Some(issue))
         });
         match &(if here.is_empty() { elsewhere } else { here })[..] {
             [] => Err(ActionError::Invalid("No run is under way.".into())),
             [only] => Ok(only.id),
             several => {
-                let choices = several.iter().take(20).map(|run| format!("`/loops cancel {}` ({})", run.id, run.definition.name));
-                Err(ActionError::Invalid(format!("Say which run: {}.", choices.format(", "))))
+                let choices = several
+                    .iter()
+                    .take(20)
+                    .map(|run| format!("`/loops cancel {}` ({})", run.id, run.definition.name));
+                Err(ActionError::Invalid(format!(
+                    "Say which run: {}.",
+                    choices.format(", ")
+                )))
             }
         }
     }
 
     /// A click has no place for an answer, so one that is refused is only logged.
-    pub(super) async fn on_button(&self, repository: &Repository, delivery: &str, payload: &Payload, button: &str) -> Result<()> {
-        let ours = payload.check_run.as_ref().filter(|check| Some(check.app.id) == self.app_id());
-        let Some(run) = ours.and_then(|check| check.external_id.parse().ok()) else { return Ok(()) };
+    pub(super) async fn on_button(
+        &self,
+        repository: &Repository,
+        delivery: &str,
+        payload: &Payload,
+        button: &str,
+    ) -> Result<()> {
+        let ours = payload
+            .check_run
+            .as_ref()
+            .filter(|check| Some(check.app.id) == self.app_id());
+        let Some(run) = ours.and_then(|check| check.external_id.parse().ok()) else {
+            return Ok(());
+        };
         let asker = self.asker(repository, &payload.sender.login).await?;
-        let done = match button.split_once(':').and_then(|(verb, id)| Some((verb, id.parse().ok()?))) {
-            Some(("approve", id)) => self.decide(&asker, repository, id, Decision::Approved).await,
-            Some(("deny", id)) => self.decide(&asker, repository, id, Decision::Denied { why: String::new() }).await,
-            _ if button == "run-again" => self.run_again(&asker, repository, run, Some(format!("delivery:{delivery}"))).await.map(drop),
+        let done = match button
+            .split_once(':')
+            .and_then(|(verb, id)| Some((verb, id.parse().ok()?)))
+        {
+            Some(("approve", id)) => {
+                self.decide(&asker, repository, id, Decision::Approved)
+                    .await
+            }
+            Some(("deny", id)) => {
+                self.decide(
+                    &asker,
+                    repository,
+                    id,
+                    Decision::Denied { why: String::new() },
+                )
+                .await
+            }
+            _ if button == "run-again" => self
+                .run_again(
+                    &asker,
+                    repository,
+                    run,
+                    Some(format!("delivery:{delivery}")),
+                )
+                .await
+                .map(drop),
             _ => Ok(()),
         };
         match done {
             Err(ActionError::Internal(error)) => return Err(error),
-            Err(refusal) => tracing::info!(login = asker.login, button, %refusal, "a click is refused"),
+            Err(refusal) => {
+                tracing::info!(login = asker.login, button, %refusal, "a click is refused")
+            }
             Ok(()) => {}
         }
         Ok(())

@@ -25,23 +25,42 @@ pub(super) struct File {
 }
 
 impl File {
-    const ABSENT: Self = Self { path: FILE_NAMES[0], content: Ok(Vec::new()) };
+    const ABSENT: Self = Self {
+        path: FILE_NAMES[0],
+        content: Ok(Vec::new()),
+    };
 
     pub async fn at(repo: &Repo, revision: &str) -> Result<Self> {
         let [usual, other] = FILE_NAMES;
         let read = |path| repo.file(path, revision, MAX_BYTES, None);
         let problem = |message: String, help: &str| {
-            Err(Diagnostics(vec![Diagnostic { line: 1, column: 1, message, help: Some(help.to_owned()) }]))
+            Err(Diagnostics(vec![Diagnostic {
+                line: 1,
+                column: 1,
+                message,
+                help: Some(help.to_owned()),
+            }]))
         };
         let (path, found) = match tokio::try_join!(read(usual), read(other))? {
             (FileAt::Absent, FileAt::Absent) => return Ok(Self::ABSENT),
             (found, FileAt::Absent) => (usual, found),
             (FileAt::Absent, found) => (other, found),
-            _ => return Ok(Self { path: other, content: problem(format!("both {usual} and {other} exist"), "keep one of them") }),
+            _ => {
+                return Ok(Self {
+                    path: other,
+                    content: problem(
+                        format!("both {usual} and {other} exist"),
+                        "keep one of them",
+                    ),
+                });
+            }
         };
         let content = match found {
             FileAt::Found { content, .. } => Ok(content),
-            _ => problem(format!("the file is larger than {} KiB", MAX_BYTES / 1024), "move long texts into files that `context` names"),
+            _ => problem(
+                format!("the file is larger than {} KiB", MAX_BYTES / 1024),
+                "move long texts into files that `context` names",
+            ),
         };
         Ok(Self { path, content })
     }
@@ -51,25 +70,44 @@ impl File {
     }
 
     fn digest(&self, repository: &Repository) -> String {
-        let content = self.content.clone().unwrap_or_else(|problem| problem.to_string().into_bytes());
-        hex::encode(Sha256::new().chain_update([scope(repository) as u8]).chain_update(content).finalize())
+        let content = self
+            .content
+            .clone()
+            .unwrap_or_else(|problem| problem.to_string().into_bytes());
+        hex::encode(
+            Sha256::new()
+                .chain_update([scope(repository) as u8])
+                .chain_update(content)
+                .finalize(),
+        )
     }
 }
 
 pub(super) fn scope(repository: &Repository) -> Scope {
-    if repository.is_organisation_home() { Scope::Organisation } else { Scope::Repository }
+    if repository.is_organisation_home() {
+        Scope::Organisation
+    } else {
+        Scope::Repository
+    }
 }
 
 impl Service {
     /// Puts the file at the branch's present head in force, whichever push gave cause. If it is
     /// broken, the last good one stays.
-    pub(super) async fn read_file(&self, repository: &Repository, push: Option<Push<'_>>) -> Result<()> {
+    pub(super) async fn read_file(
+        &self,
+        repository: &Repository,
+        push: Option<Push<'_>>,
+    ) -> Result<()> {
         for _ in 0..5 {
             if self.try_read_file(repository, push).await? {
                 return Ok(());
             }
         }
-        bail!("the file of {} keeps changing while it is read", repository.name)
+        bail!(
+            "the file of {} keeps changing while it is read",
+            repository.name
+        )
     }
 
     /// False if somebody else read it meanwhile, who may have seen a newer head.
@@ -77,8 +115,21 @@ impl Service {
         let (repo, now) = (self.repo(repository), self.clock.now());
         let known = self.store.read().await?.file_state(repository.id).await?;
         let head = repo.branch_head(&repository.default_branch).await?;
-        if push.is_none() && head.is_some() && head == known.read_at_commit && !repository.is_organisation_home() {
-            return self.note_read(repository, &known, FileState { read_at: Some(now), ..known.clone() }).await;
+        if push.is_none()
+            && head.is_some()
+            && head == known.read_at_commit
+            && !repository.is_organisation_home()
+        {
+            return self
+                .note_read(
+                    repository,
+                    &known,
+                    FileState {
+                        read_at: Some(now),
+                        ..known.clone()
+                    },
+                )
+                .await;
         }
         let file = match &head {
             Some(head) => File::at(&repo, head).await?,
@@ -86,14 +137,25 @@ impl Service {
         };
         let digest = Some(file.digest(repository));
         let is_changed = digest != known.file_digest;
-        let mut state = FileState { file_digest: digest, read_at_commit: head.clone(), read_at: Some(now), ..known.clone() };
+        let mut state = FileState {
+            file_digest: digest,
+            read_at_commit: head.clone(),
+            read_at: Some(now),
+            ..known.clone()
+        };
 
         let loops = match file.loops(repository) {
             Ok(loops) => loops,
             Err(problems) => {
                 if let Some(head) = head.as_ref().filter(|_| is_changed) {
-                    match self.publisher(repository).check_file(head, file.path, Err(&problems)).await {
-                        Err(crate::publish::PublishError::Failed(why)) => tracing::warn!(%why, "no check on a broken file"),
+                    match self
+                        .publisher(repository)
+                        .check_file(head, file.path, Err(&problems))
+                        .await
+                    {
+                        Err(crate::publish::PublishError::Failed(why)) => {
+                            tracing::warn!(%why, "no check on a broken file")
+                        }
                         other => other?,
                     }
                 }
@@ -103,18 +165,33 @@ impl Service {
             }
         };
         state.file_problem = None;
-        state.file = file.content.as_ref().ok().map(|content| String::from_utf8_lossy(content).into_owned());
+        state.file = file
+            .content
+            .as_ref()
+            .ok()
+            .map(|content| String::from_utf8_lossy(content).into_owned());
 
         let rows = self.store.read().await?.loops_from(repository.id).await?;
         // A push that comes after we have read its file still says who made the change.
-        let lacks_author = rows.iter().any(|row| row.owner.is_none() || row.pending.as_ref().is_some_and(|pending| pending.by.is_none()));
+        let lacks_author = rows.iter().any(|row| {
+            row.owner.is_none()
+                || row
+                    .pending
+                    .as_ref()
+                    .is_some_and(|pending| pending.by.is_none())
+        });
         let authorship = match push {
-            Some(push) if is_changed || lacks_author => self.authorship(repository, push, head.as_deref(), &file).await?,
+            Some(push) if is_changed || lacks_author => {
+                self.authorship(repository, push, head.as_deref(), &file)
+                    .await?
+            }
             _ if known.read_at.is_none() => Authorship::Installer,
             _ if is_changed => Authorship::Unknown,
             _ => return self.note_read(repository, &known, state).await,
         };
-        let changes = self.judge_changes(repository, loops, rows, &authorship).await?;
+        let changes = self
+            .judge_changes(repository, loops, rows, &authorship)
+            .await?;
 
         let mut db = self.store.write().await?;
         if db.file_state(repository.id).await? != known {
@@ -128,23 +205,47 @@ impl Service {
         db.commit().await.map(|()| true)
     }
 
-    async fn note_read(&self, repository: &Repository, known: &FileState, state: FileState) -> Result<bool> {
+    async fn note_read(
+        &self,
+        repository: &Repository,
+        known: &FileState,
+        state: FileState,
+    ) -> Result<bool> {
         let mut db = self.store.write().await?;
         if db.file_state(repository.id).await? != *known {
             return Ok(false);
         }
         db.save_file_state(repository.id, &state).await?;
         if state.file_problem != known.file_problem {
-            db.want_chore(ChoreKind::Status, repository.id, self.clock.now()).await?;
+            db.want_chore(ChoreKind::Status, repository.id, self.clock.now())
+                .await?;
         }
         db.commit().await.map(|()| true)
     }
 
-    async fn authorship(&self, repository: &Repository, push: Push<'_>, head: Option<&str>, at_head: &File) -> Result<Authorship> {
+    async fn authorship(
+        &self,
+        repository: &Repository,
+        push: Push<'_>,
+        head: Option<&str>,
+        at_head: &File,
+    ) -> Result<Authorship> {
         let repo = self.repo(repository);
         let is_first = push.before.bytes().all(|digit| digit == b'0');
-        let before = if is_first { File::ABSENT } else { File::at(&repo, push.before).await? };
-        let after = if Some(push.after) == head { at_head.clone() } else { File::at(&repo, push.after).await? };
-        Ok(Authorship::Push { by: push.by.to_owned(), before: before.loops(repository).ok(), after: after.loops(repository).unwrap_or_default() })
+        let before = if is_first {
+            File::ABSENT
+        } else {
+            File::at(&repo, push.before).await?
+        };
+        let after = if Some(push.after) == head {
+            at_head.clone()
+        } else {
+            File::at(&repo, push.after).await?
+        };
+        Ok(Authorship::Push {
+            by: push.by.to_owned(),
+            before: before.loops(repository).ok(),
+            after: after.loops(repository).unwrap_or_default(),
+        })
     }
 }

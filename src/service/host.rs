@@ -13,7 +13,10 @@ use super::Service;
 use super::tasks::{POLL, logged};
 use crate::config::{Permissions, Selection};
 use crate::gateway::McpServers;
-use crate::run::{ApprovalRequest, Decision, Effect, Failure, GitHubRead, Host, McpTool, Progress, Reading, Spend, Stage, Step, StepKind};
+use crate::run::{
+    ApprovalRequest, Decision, Effect, Failure, GitHubRead, Host, McpTool, Progress, Reading,
+    Spend, Stage, Step, StepKind,
+};
 use crate::store::{ApprovalKind, ApprovalState, Repository, Run, Time, Topic};
 
 const MOST_STEPS: usize = 10_000;
@@ -49,7 +52,14 @@ struct News {
 
 impl RunHost {
     pub fn new(service: Arc<Service>, run: Run, repositories: Vec<Repository>) -> Arc<Self> {
-        Arc::new(Self { service, run, repositories, servers: OnceCell::new(), news: Default::default(), has_news: Notify::new() })
+        Arc::new(Self {
+            service,
+            run,
+            repositories,
+            servers: OnceCell::new(),
+            news: Default::default(),
+            has_news: Notify::new(),
+        })
     }
 
     /// Saves progress as it comes, until `work` ends.
@@ -85,7 +95,11 @@ impl RunHost {
         let mut run = db.held_run(&self.run).await?;
         let (commit, stage, steps) = {
             let mut news = self.news.lock();
-            (news.commit.clone(), news.stage, std::mem::take(&mut news.unsaved))
+            (
+                news.commit.clone(),
+                news.stage,
+                std::mem::take(&mut news.unsaved),
+            )
         };
         db.add_steps(run.id, &steps).await?;
         let (commit, stage) = (commit.or(run.commit_sha.clone()), stage.or(run.stage));
@@ -93,14 +107,28 @@ impl RunHost {
             run.announce |= run.definition.precheck.is_none() || stage >= Some(Stage::Agent);
             (run.commit_sha, run.stage) = (commit, stage);
             db.save_run(&run).await?;
-            self.service.want_report(&mut db, &run, self.service.clock.now() + REPORT_LAG).await?;
+            self.service
+                .want_report(&mut db, &run, self.service.clock.now() + REPORT_LAG)
+                .await?;
         }
         db.commit().await
     }
 
     async fn servers(&self) -> Result<&McpServers, Failure> {
-        let selection = if self.run.request.occasion.restricted { &Selection::None } else { &self.run.definition.mcp };
-        self.servers.get_or_try_init(|| McpServers::connect(&self.service.settings, &self.repositories[0].name, selection)).await
+        let selection = if self.run.request.occasion.restricted {
+            &Selection::None
+        } else {
+            &self.run.definition.mcp
+        };
+        self.servers
+            .get_or_try_init(|| {
+                McpServers::connect(
+                    &self.service.settings,
+                    &self.repositories[0].name,
+                    selection,
+                )
+            })
+            .await
     }
 }
 
@@ -134,17 +162,43 @@ impl Host for RunHost {
     }
 
     async fn permissions(&self) -> Result<Permissions> {
-        Ok(self.service.store.read().await?.held_run(&self.run).await?.permissions)
+        Ok(self
+            .service
+            .store
+            .read()
+            .await?
+            .held_run(&self.run)
+            .await?
+            .permissions)
     }
 
     async fn read_github(&self, read: GitHubRead) -> Result<Reading> {
-        anyhow::ensure!(self.service.reads_github(), "GitHub cannot be read: this run has no GITHUB_TOKEN, or no remote on GitHub");
+        anyhow::ensure!(
+            self.service.reads_github(),
+            "GitHub cannot be read: this run has no GITHUB_TOKEN, or no remote on GitHub"
+        );
         let is_named = |found: &&Repository| {
-            read.repository.as_ref().is_none_or(|name| [&*found.name, found.short_name()].iter().any(|known| known.eq_ignore_ascii_case(name)))
+            read.repository.as_ref().is_none_or(|name| {
+                [&*found.name, found.short_name()]
+                    .iter()
+                    .any(|known| known.eq_ignore_ascii_case(name))
+            })
         };
-        let repository = self.repositories.iter().find(is_named).context("this run may not read that repository")?;
-        let commit = self.news.lock().commit.clone().filter(|_| repository.id == self.run.repository_id);
-        self.service.repo(repository).read(&read, commit.as_ref().unwrap_or(&repository.default_branch)).await
+        let repository = self
+            .repositories
+            .iter()
+            .find(is_named)
+            .context("this run may not read that repository")?;
+        let commit = self
+            .news
+            .lock()
+            .commit
+            .clone()
+            .filter(|_| repository.id == self.run.repository_id);
+        self.service
+            .repo(repository)
+            .read(&read, commit.as_ref().unwrap_or(&repository.default_branch))
+            .await
     }
 
     async fn mcp_tools(&self) -> Result<Vec<McpTool>, Failure> {
@@ -171,14 +225,31 @@ impl Host for RunHost {
         let mut answers = service.store.watch(Topic::Control);
         let mut db = service.store.write().await?;
         let run = db.held_run(&self.run).await?;
-        service.await_approval(&mut db, run, ApprovalKind::Tool, &request).await?;
-        let id = db.approvals_of(self.run.id).await?.last().context("the approval was not stored")?.id;
+        service
+            .await_approval(&mut db, run, ApprovalKind::Tool, &request)
+            .await?;
+        let id = db
+            .approvals_of(self.run.id)
+            .await?
+            .last()
+            .context("the approval was not stored")?
+            .id;
         db.commit().await?;
         loop {
-            let approval = service.store.read().await?.approval(id).await?.context("the approval is gone")?;
+            let approval = service
+                .store
+                .read()
+                .await?
+                .approval(id)
+                .await?
+                .context("the approval is gone")?;
             match approval.state {
                 ApprovalState::Approved => return Ok(Decision::Approved),
-                ApprovalState::Denied => return Ok(Decision::Denied { why: approval.why.unwrap_or_default() }),
+                ApprovalState::Denied => {
+                    return Ok(Decision::Denied {
+                        why: approval.why.unwrap_or_default(),
+                    });
+                }
                 ApprovalState::Pending => drop(tokio::time::timeout(POLL, answers.changed()).await),
             }
         }

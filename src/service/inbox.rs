@@ -20,11 +20,15 @@ impl Service {
             return Ok(None);
         }
         let mut db = self.store.write().await?;
-        let Some(delivery) = db.next_delivery(now).await? else { return Ok(None) };
+        let Some(delivery) = db.next_delivery(now).await? else {
+            return Ok(None);
+        };
         db.lease_delivery(&delivery.id, now + LEASE).await?;
         db.commit().await?;
         let span = tracing::info_span!("delivery", id = delivery.id);
-        Ok(Some(self.clone().work_off(delivery).instrument(span).boxed()))
+        Ok(Some(
+            self.clone().work_off(delivery).instrument(span).boxed(),
+        ))
     }
 
     async fn work_off(self: Arc<Self>, delivery: Delivery) -> Result<()> {
@@ -58,19 +62,28 @@ impl Service {
             match concern {
                 Concern::Installation => {
                     let is_new = hook.event == "installation" && payload.action == "created";
-                    self.follow_installation(installation_id, is_new.then(|| payload.sender.login.clone())).await?;
+                    self.follow_installation(
+                        installation_id,
+                        is_new.then(|| payload.sender.login.clone()),
+                    )
+                    .await?;
                 }
                 Concern::People => {
                     let mut db = self.store.write().await?;
-                    db.want_chore(ChoreKind::Owners, installation_id, self.clock.now()).await?;
+                    db.want_chore(ChoreKind::Owners, installation_id, self.clock.now())
+                        .await?;
                     db.commit().await?;
                 }
                 Concern::Events(names) if payload.projects_v2_item.is_some() => {
                     self.on_project_item(&delivery.id, &hook, &names).await?;
                 }
                 concern => {
-                    if let Some(repository) = self.served_repository(payload, concern != Concern::File).await? {
-                        self.handle_in(&repository, &delivery.id, &hook, concern).await?;
+                    if let Some(repository) = self
+                        .served_repository(payload, concern != Concern::File)
+                        .await?
+                    {
+                        self.handle_in(&repository, &delivery.id, &hook, concern)
+                            .await?;
                     }
                 }
             }
@@ -78,21 +91,38 @@ impl Service {
         Ok(())
     }
 
-    async fn handle_in(&self, repository: &Repository, id: &str, hook: &Hook, concern: Concern) -> Result<()> {
+    async fn handle_in(
+        &self,
+        repository: &Repository,
+        id: &str,
+        hook: &Hook,
+        concern: Concern,
+    ) -> Result<()> {
         let payload = &hook.payload;
         match concern {
             Concern::File => {
-                let push = Push { by: &payload.sender.login, before: &payload.before, after: &payload.after };
+                let push = Push {
+                    by: &payload.sender.login,
+                    before: &payload.before,
+                    after: &payload.after,
+                };
                 self.read_file(repository, Some(push)).await
             }
-            Concern::Commands(asked, commands) => self.on_commands(repository, payload, &asked, commands).await,
+            Concern::Commands(asked, commands) => {
+                self.on_commands(repository, payload, &asked, commands)
+                    .await
+            }
             Concern::Button(button) => self.on_button(repository, id, payload, &button).await,
             Concern::OwnPullRequest => self.on_own_pull_request(repository, payload).await,
             Concern::Preview => {
-                let Some((number, head)) = payload.item().and_then(|item| Some((item.number, item.head.as_ref()?))) else {
+                let Some((number, head)) = payload
+                    .item()
+                    .and_then(|item| Some((item.number, item.head.as_ref()?)))
+                else {
                     return Ok(());
                 };
-                self.preview_pull_request(repository, number, &head.sha).await
+                self.preview_pull_request(repository, number, &head.sha)
+                    .await
             }
             Concern::Events(names) => self.on_events(repository, id, hook.clone(), &names).await,
             Concern::Installation | Concern::People => Ok(()),
@@ -101,19 +131,48 @@ impl Service {
 
     /// The payload's repository, unless nothing runs there. Webhooks come out of order, so what is
     /// not known yet, or known otherwise, is asked of GitHub first.
-    async fn served_repository(&self, payload: &Payload, needs_loops: bool) -> Result<Option<Repository>> {
-        let Some(place) = &payload.repository else { return Ok(None) };
+    async fn served_repository(
+        &self,
+        payload: &Payload,
+        needs_loops: bool,
+    ) -> Result<Option<Repository>> {
+        let Some(place) = &payload.repository else {
+            return Ok(None);
+        };
         let installation_id = payload.installation.id;
-        let is_served = |known: &Repository| known.installation_id == installation_id && known.unavailable.is_none();
-        let mut known = self.store.read().await?.repository(place.id).await?.filter(is_served);
-        let is_current = |known: &Repository| known.name == place.full_name && known.default_branch == place.default_branch;
+        let is_served = |known: &Repository| {
+            known.installation_id == installation_id && known.unavailable.is_none()
+        };
+        let mut known = self
+            .store
+            .read()
+            .await?
+            .repository(place.id)
+            .await?
+            .filter(is_served);
+        let is_current = |known: &Repository| {
+            known.name == place.full_name && known.default_branch == place.default_branch
+        };
         if !known.as_ref().is_some_and(is_current) && self.settings.app.is_some() {
             self.follow_installation(installation_id, None).await?;
-            known = self.store.read().await?.repository(place.id).await?.filter(is_served);
+            known = self
+                .store
+                .read()
+                .await?
+                .repository(place.id)
+                .await?
+                .filter(is_served);
         }
         if let Some(repository) = &known
             && needs_loops
-            && self.store.read().await?.file_state(repository.id).await?.read_at.is_none()
+            && self
+                .store
+                .read()
+                .await?
+                .file_state(repository.id)
+                .await?
+                .read_at
+                .is_none()
         {
             self.read_file(repository, None).await?;
         }
@@ -121,13 +180,29 @@ impl Service {
     }
 
     async fn on_own_pull_request(&self, repository: &Repository, payload: &Payload) -> Result<()> {
-        let Some(item) = payload.item() else { return Ok(()) };
+        let Some(item) = payload.item() else {
+            return Ok(());
+        };
         // Closing and reopening can arrive in either order, but a merge is final.
-        let item = if item.merged { item.clone() } else { self.repo(repository).item(item.number).await? };
+        let item = if item.merged {
+            item.clone()
+        } else {
+            self.repo(repository).item(item.number).await?
+        };
         let now = self.clock.now();
         let mut db = self.store.write().await?;
-        if db.record_pull_request_state(repository.id, item.number, item.state == "open", item.merged, now).await? {
-            db.stir_waiting_runs(repository.installation_id, now).await?;
+        if db
+            .record_pull_request_state(
+                repository.id,
+                item.number,
+                item.state == "open",
+                item.merged,
+                now,
+            )
+            .await?
+        {
+            db.stir_waiting_runs(repository.installation_id, now)
+                .await?;
         }
         db.commit().await
     }

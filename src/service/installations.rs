@@ -10,14 +10,20 @@ use crate::github;
 use crate::policy::PauseCause;
 use crate::store::{ChoreKind, Db, FileState, Installation, Privacy, Repository};
 
-const REMOVED: &str = "The App is no longer installed on this repository. Install it again to go on.";
+const REMOVED: &str =
+    "The App is no longer installed on this repository. Install it again to go on.";
 const SUSPENDED: &str = "The App's installation is suspended. Unsuspend it to go on.";
-const NOT_ALLOWED: &str = "The operator does not allow this account. Ask them to add it to `accounts`.";
+const NOT_ALLOWED: &str =
+    "The operator does not allow this account. Ask them to add it to `accounts`.";
 const ARCHIVED: &str = "The repository is archived.";
 
 impl Service {
     /// Makes the store say of the installation what GitHub says now.
-    pub(super) async fn follow_installation(&self, id: i64, installer: Option<String>) -> Result<()> {
+    pub(super) async fn follow_installation(
+        &self,
+        id: i64,
+        installer: Option<String>,
+    ) -> Result<()> {
         let found = match self.github.installation(id).await {
             Err(github::Error::NotFound | github::Error::InstallationGone) => {
                 self.withdraw(id, REMOVED).await?;
@@ -29,7 +35,10 @@ impl Service {
         };
         let account = found.account.unwrap_or_default().login;
         if !self.allows(&account).await? {
-            tracing::warn!(account, "an account that is not in `accounts` has installed the App, and is not served");
+            tracing::warn!(
+                account,
+                "an account that is not in `accounts` has installed the App, and is not served"
+            );
             self.interests.refused.lock().insert(id);
             return self.withdraw(id, NOT_ALLOWED).await;
         }
@@ -40,9 +49,18 @@ impl Service {
         let listed = self.github.repositories(id).await?;
 
         let mut db = self.store.write().await?;
-        let installation = Installation { id, account, installer };
+        let installation = Installation {
+            id,
+            account,
+            installer,
+        };
         db.save_installation(&installation).await?;
-        let mut known: HashMap<_, _> = db.repositories_of(id).await?.into_iter().map(|known| (known.id, known)).collect();
+        let mut known: HashMap<_, _> = db
+            .repositories_of(id)
+            .await?
+            .into_iter()
+            .map(|known| (known.id, known))
+            .collect();
         for details in listed {
             let before = known.remove(&details.id);
             self.follow_repository(&mut db, id, before, details).await?;
@@ -52,7 +70,12 @@ impl Service {
         }
         if let Some(installer) = &installation.installer {
             // Another webhook may have come first, and had the files read with no installer known.
-            for mut row in db.loops_of_installation(id).await?.into_iter().filter(|row| row.owner.is_none()) {
+            for mut row in db
+                .loops_of_installation(id)
+                .await?
+                .into_iter()
+                .filter(|row| row.owner.is_none())
+            {
                 row.owner = Some(installer.clone());
                 db.save_loop(&row).await?;
             }
@@ -63,35 +86,64 @@ impl Service {
 
     async fn allows(&self, account: &str) -> Result<bool> {
         if self.settings.accounts.is_empty() {
-            return Ok(self.github.app().await?.owner.login.eq_ignore_ascii_case(account));
+            return Ok(self
+                .github
+                .app()
+                .await?
+                .owner
+                .login
+                .eq_ignore_ascii_case(account));
         }
-        Ok(self.settings.accounts.iter().any(|allowed| allowed.eq_ignore_ascii_case(account)))
+        Ok(self
+            .settings
+            .accounts
+            .iter()
+            .any(|allowed| allowed.eq_ignore_ascii_case(account)))
     }
 
-    async fn follow_repository(&self, db: &mut Db, installation_id: i64, before: Option<Repository>, details: github::Repository) -> Result<()> {
+    async fn follow_repository(
+        &self,
+        db: &mut Db,
+        installation_id: i64,
+        before: Option<Repository>,
+        details: github::Repository,
+    ) -> Result<()> {
         let now = self.clock.now();
         let pushed_at = details.pushed_at;
         let mut repository = stored(installation_id, details);
         if before.is_none()
             && let Some(elsewhere) = db.repository(repository.id).await?
-            && !elsewhere.account().eq_ignore_ascii_case(repository.account())
+            && !elsewhere
+                .account()
+                .eq_ignore_ascii_case(repository.account())
         {
             // It was transferred, and one account's history and memory are not another's to see.
-            for row in db.loops_from(repository.id).await?.into_iter().chain(db.loops_of(repository.id).await?) {
+            for row in db
+                .loops_from(repository.id)
+                .await?
+                .into_iter()
+                .chain(db.loops_of(repository.id).await?)
+            {
                 db.purge_loop(row.id).await?;
             }
-            db.save_file_state(repository.id, &FileState::default()).await?;
+            db.save_file_state(repository.id, &FileState::default())
+                .await?;
         }
-        repository.file_problem = before.as_ref().and_then(|before| before.file_problem.clone());
+        repository.file_problem = before
+            .as_ref()
+            .and_then(|before| before.file_problem.clone());
         let is_changed = before.as_ref() != Some(&repository);
         if is_changed {
             self.save_availability(db, &repository).await?;
         }
         // The margin is for GitHub's clock against ours.
         let read_at = db.file_state(repository.id).await?.read_at;
-        let is_read = read_at.zip(pushed_at).is_some_and(|(read, pushed)| pushed + TimeDelta::minutes(5) < read);
+        let is_read = read_at
+            .zip(pushed_at)
+            .is_some_and(|(read, pushed)| pushed + TimeDelta::minutes(5) < read);
         if repository.unavailable.is_none() && (is_changed || !is_read) {
-            db.want_chore(ChoreKind::ReadFile, repository.id, now).await?;
+            db.want_chore(ChoreKind::ReadFile, repository.id, now)
+                .await?;
         }
         Ok(())
     }
@@ -104,19 +156,38 @@ impl Service {
         db.commit().await
     }
 
-    async fn set_unavailable(&self, db: &mut Db, repository: Repository, reason: &str) -> Result<()> {
+    async fn set_unavailable(
+        &self,
+        db: &mut Db,
+        repository: Repository,
+        reason: &str,
+    ) -> Result<()> {
         if repository.unavailable.as_deref() == Some(reason) {
             return Ok(());
         }
-        self.save_availability(db, &Repository { unavailable: Some(reason.to_owned()), ..repository }).await
+        self.save_availability(
+            db,
+            &Repository {
+                unavailable: Some(reason.to_owned()),
+                ..repository
+            },
+        )
+        .await
     }
 
     /// Saves the repository, and pauses or revives its loops to match.
     async fn save_availability(&self, db: &mut Db, repository: &Repository) -> Result<()> {
         db.save_repository(repository).await?;
         for mut row in db.loops_of(repository.id).await? {
-            if row.pause.as_ref().is_none_or(|pause| pause.cause == PauseCause::Gone) {
-                row.pause = repository.unavailable.as_ref().map(|reason| PauseCause::Gone.because(reason));
+            if row
+                .pause
+                .as_ref()
+                .is_none_or(|pause| pause.cause == PauseCause::Gone)
+            {
+                row.pause = repository
+                    .unavailable
+                    .as_ref()
+                    .map(|reason| PauseCause::Gone.because(reason));
                 db.save_loop(&row).await?;
             }
         }

@@ -58,12 +58,19 @@ impl Intake {
                 }
             }
         });
-        Self { queue, last_signed: Mutex::default() }
+        Self {
+            queue,
+            last_signed: Mutex::default(),
+        }
     }
 
     async fn keep(&self, delivery: NewDelivery) -> Result<Received> {
         let (answer, stored) = oneshot::channel();
-        self.queue.send((delivery, answer)).await.ok().context("the inbox is closed")?;
+        self.queue
+            .send((delivery, answer))
+            .await
+            .ok()
+            .context("the inbox is closed")?;
         stored.await?.map_err(|error| anyhow!(error))?;
         Ok(Received::Kept)
     }
@@ -71,8 +78,14 @@ impl Intake {
 
 impl Service {
     pub async fn receive(&self, webhook: Webhook<'_>) -> Result<Received> {
-        let secret = self.settings.app.as_ref().map(|app| app.webhook_secret.expose_secret());
-        if !secret.is_some_and(|secret| is_signed(secret.as_bytes(), webhook.body, webhook.signature)) {
+        let secret = self
+            .settings
+            .app
+            .as_ref()
+            .map(|app| app.webhook_secret.expose_secret());
+        if !secret
+            .is_some_and(|secret| is_signed(secret.as_bytes(), webhook.body, webhook.signature))
+        {
             return Ok(Received::BadSignature);
         }
         *self.intake.last_signed.lock() = Some(self.clock.now());
@@ -83,10 +96,23 @@ impl Service {
             return Ok(Received::Dropped);
         }
         match Payload::read(webhook.content_type, webhook.body) {
-            Ok(payload) => self.take_in(webhook.delivery, Hook { event: webhook.event.to_owned(), payload }).await,
+            Ok(payload) => {
+                self.take_in(
+                    webhook.delivery,
+                    Hook {
+                        event: webhook.event.to_owned(),
+                        payload,
+                    },
+                )
+                .await
+            }
             Err(error) => {
                 let problem = format!("this `{}` payload cannot be read: {error}", webhook.event);
-                tracing::warn!(delivery = webhook.delivery, problem, "a webhook is set aside");
+                tracing::warn!(
+                    delivery = webhook.delivery,
+                    problem,
+                    "a webhook is set aside"
+                );
                 let start = &webhook.body[..webhook.body.len().min(64 * 1024)];
                 let aside = NewDelivery {
                     id: webhook.delivery.to_owned(),
@@ -111,17 +137,24 @@ impl Service {
         let repository = hook.payload.repository.as_ref().map(|place| place.id);
         let lane = match (concerns.first(), repository) {
             // These can wait for a model, and `/loops cancel` must not queue behind them.
-            (Some(Concern::Commands(_, commands)), Some(id)) if commands.iter().any(super::commands::is_authoring) => {
+            (Some(Concern::Commands(_, commands)), Some(id))
+                if commands.iter().any(super::commands::is_authoring) =>
+            {
                 format!("authoring-{id}")
             }
-            (Some(Concern::Installation | Concern::People), _) | (_, None) => format!("installation-{installation_id}"),
+            (Some(Concern::Installation | Concern::People), _) | (_, None) => {
+                format!("installation-{installation_id}")
+            }
             (_, Some(id)) => format!("repository-{id}"),
         };
         let delivery = NewDelivery {
             id: id.to_owned(),
             installation_id,
             lane,
-            reconfigures: matches!(concerns.first(), Some(Concern::Installation | Concern::File)),
+            reconfigures: matches!(
+                concerns.first(),
+                Some(Concern::Installation | Concern::File)
+            ),
             payload: serde_json::to_string(&hook)?,
             problem: None,
         };

@@ -49,11 +49,18 @@ impl Listener {
 
     /// `facts` is `None` where the payload does not hold the whole subject.
     fn may_want(&self, name: &EventName, hook: &Hook, facts: Option<&Facts>) -> bool {
-        let (Some(filter), Some(facts)) = (&self.filter, facts) else { return true };
+        let (Some(filter), Some(facts)) = (&self.filter, facts) else {
+            return true;
+        };
         match (filter.test(facts), name) {
             (Fit::Needs(_), _) => true,
             // Starting to fit fires, and ceasing to is remembered.
-            (now, EventName::IssueMatches) => now != hook.payload.undo(facts).map_or(Fit::No, |was| filter.test(&was)),
+            (now, EventName::IssueMatches) => {
+                now != hook
+                    .payload
+                    .undo(facts)
+                    .map_or(Fit::No, |was| filter.test(&was))
+            }
             (now, _) => now == Fit::Yes,
         }
     }
@@ -62,7 +69,13 @@ impl Listener {
 impl Service {
     pub(super) async fn is_wanted(&self, hook: &Hook, concerns: &[Concern]) -> Result<bool> {
         let payload = &hook.payload;
-        if concerns.first() != Some(&Concern::Installation) && self.interests.refused.lock().contains(&payload.installation.id) {
+        if concerns.first() != Some(&Concern::Installation)
+            && self
+                .interests
+                .refused
+                .lock()
+                .contains(&payload.installation.id)
+        {
             return Ok(false);
         }
         let names = match concerns {
@@ -71,21 +84,38 @@ impl Service {
             _ => return Ok(true),
         };
         let repository = payload.repository.as_ref().map(|place| place.id);
-        let Some(listeners) = self.listeners(payload.installation.id, repository).await? else { return Ok(true) };
+        let Some(listeners) = self.listeners(payload.installation.id, repository).await? else {
+            return Ok(true);
+        };
         let is_ours = self.bot.get() == Some(&payload.sender.login);
         let facts = (!listeners.is_empty() && hook.holds_its_subject()).then(|| payload.facts());
-        Ok(listeners.iter().filter(|listener| listener.trusts_loops || !is_ours).any(|listener| {
-            names.iter().any(|name| listener.on.contains(name) && listener.may_want(name, hook, facts.as_ref()))
-        }))
+        Ok(listeners
+            .iter()
+            .filter(|listener| listener.trusts_loops || !is_ours)
+            .any(|listener| {
+                names.iter().any(|name| {
+                    listener.on.contains(name) && listener.may_want(name, hook, facts.as_ref())
+                })
+            }))
     }
 
-    async fn listeners(&self, installation_id: i64, repository_id: Option<i64>) -> Result<Listeners> {
+    async fn listeners(
+        &self,
+        installation_id: i64,
+        repository_id: Option<i64>,
+    ) -> Result<Listeners> {
         let key = (installation_id, repository_id);
         let changes = self.store.changes(Topic::Loops);
         {
             let mut cache = self.interests.cache.lock();
-            if !cache.filled.is_some_and(|(at, time)| at == changes && time.elapsed() < FRESH_FOR) {
-                *cache = Cache { filled: Some((changes, Instant::now())), listeners: HashMap::new() };
+            if !cache
+                .filled
+                .is_some_and(|(at, time)| at == changes && time.elapsed() < FRESH_FOR)
+            {
+                *cache = Cache {
+                    filled: Some((changes, Instant::now())),
+                    listeners: HashMap::new(),
+                };
             }
             if let Some(listeners) = cache.listeners.get(&key) {
                 return Ok(listeners.clone());
@@ -98,7 +128,8 @@ impl Service {
             Some(id) => Some(db.loops_of(id).await?),
             None => Some(db.loops_of_installation(installation_id).await?),
         };
-        let listeners: Listeners = rows.map(|rows| rows.into_iter().filter_map(Listener::of).collect());
+        let listeners: Listeners =
+            rows.map(|rows| rows.into_iter().filter_map(Listener::of).collect());
         let mut cache = self.interests.cache.lock();
         if cache.filled.is_some_and(|(at, _)| at == changes) {
             cache.listeners.insert(key, listeners.clone());

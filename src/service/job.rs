@@ -9,7 +9,9 @@ use super::outcome::Ending;
 use super::subjects::branch;
 use crate::github::Access;
 use crate::publish;
-use crate::run::{Cause, Checkout, Job, Origin, Past, PastResult, Revision, Source, Subject, shorten};
+use crate::run::{
+    Cause, Checkout, Job, Origin, Past, PastResult, Revision, Source, Subject, shorten,
+};
 use crate::store::{Db, Repository};
 
 pub(super) struct Prepared {
@@ -22,7 +24,12 @@ pub(super) struct Prepared {
 impl Service {
     /// The inner error is why the run ends here, before anything is spent.
     pub(super) async fn prepare(&self, claim: &Claim) -> Result<Result<Prepared, Ending>> {
-        let Claim { run, row, repository, budget } = claim;
+        let Claim {
+            run,
+            row,
+            repository,
+            budget,
+        } = claim;
         let definition = &run.definition;
         if let Some(ending) = self.objection(claim).await? {
             return Ok(Err(ending));
@@ -32,37 +39,75 @@ impl Service {
         let mut past = past(&mut db, claim).await?;
         let (mut allowance, mut standing) = Default::default();
         if self.publishes() {
-            allowance = publish::allowance(&mut db, &self.settings, repository.id, definition, self.clock.now()).await?.left;
+            allowance = publish::allowance(
+                &mut db,
+                &self.settings,
+                repository.id,
+                definition,
+                self.clock.now(),
+            )
+            .await?
+            .left;
             standing = db.standing_pull_request(repository.id, definition).await?;
         }
         drop(db);
         if self.publishes() && (definition.prompt.is_some() || standing.is_some()) {
-            past.pull_requests = self.publisher(repository).known_pull_requests(definition).await?;
-            standing = self.store.read().await?.standing_pull_request(repository.id, definition).await?;
+            past.pull_requests = self
+                .publisher(repository)
+                .known_pull_requests(definition)
+                .await?;
+            standing = self
+                .store
+                .read()
+                .await?
+                .standing_pull_request(repository.id, definition)
+                .await?;
         }
         if run.request.occasion.restricted || !definition.memory {
-            past.pull_requests.iter_mut().for_each(|known| known.feedback.clear());
+            past.pull_requests
+                .iter_mut()
+                .for_each(|known| known.feedback.clear());
         }
 
-        let (mut revision, mut continues) = (run.request.revision.clone(), run.request.continues.clone());
-        let is_on_pull_request = revision.as_ref().is_some_and(|revision| revision.reference.starts_with("refs/pull/"));
+        let (mut revision, mut continues) =
+            (run.request.revision.clone(), run.request.continues.clone());
+        let is_on_pull_request = revision
+            .as_ref()
+            .is_some_and(|revision| revision.reference.starts_with("refs/pull/"));
         if let Some(standing) = standing.filter(|_| continues.is_none() && !is_on_pull_request) {
             (revision, continues) = (Some(branch(&standing.branch, None)), Some(standing.key));
         }
-        let base = definition.outputs.pull_requests.as_ref().and_then(|output| output.base.as_deref());
-        let revision = revision.or_else(|| base.filter(|_| self.local.is_none()).map(|base| branch(base, None)));
+        let base = definition
+            .outputs
+            .pull_requests
+            .as_ref()
+            .and_then(|output| output.base.as_deref());
+        let revision = revision.or_else(|| {
+            base.filter(|_| self.local.is_none())
+                .map(|base| branch(base, None))
+        });
         let mut checkout = self.checkout(repository, revision).await?;
-        if let Some(Subject::PullRequest { fork: true, base_branch, .. }) = &run.request.occasion.subject
+        if let Some(Subject::PullRequest {
+            fork: true,
+            base_branch,
+            ..
+        }) = &run.request.occasion.subject
             && is_on_pull_request
         {
             checkout.trusted = Some(branch(base_branch, None));
         }
 
         let (others, notes) = self.across(repository, row, definition).await?;
-        let across = futures_util::future::try_join_all(others.iter().map(|other| self.checkout(other, None))).await?;
+        let across = futures_util::future::try_join_all(
+            others.iter().map(|other| self.checkout(other, None)),
+        )
+        .await?;
         let job = Job {
             run: run.id,
-            definition: crate::config::Loop { permissions: run.permissions, ..definition.clone() },
+            definition: crate::config::Loop {
+                permissions: run.permissions,
+                ..definition.clone()
+            },
             checkout,
             across,
             occasion: run.request.occasion.clone(),
@@ -71,20 +116,37 @@ impl Service {
             continues,
             past,
         };
-        Ok(Ok(Prepared { job, repositories: [repository.clone()].into_iter().chain(others).collect(), notes }))
+        Ok(Ok(Prepared {
+            job,
+            repositories: [repository.clone()].into_iter().chain(others).collect(),
+            notes,
+        }))
     }
 
-    async fn objection(&self, Claim { run, row, repository, .. }: &Claim) -> Result<Option<Ending>> {
+    async fn objection(
+        &self,
+        Claim {
+            run,
+            row,
+            repository,
+            ..
+        }: &Claim,
+    ) -> Result<Option<Ending>> {
         let definition = &run.definition;
         // A connected computer brings its own models and secrets.
         let missing = match &definition.runs_on {
             Some(_) if self.local.is_none() => Vec::new(),
-            _ => self.settings.missing_for(definition, Some(&repository.name)),
+            _ => self
+                .settings
+                .missing_for(definition, Some(&repository.name)),
         };
         if !missing.is_empty() {
             return Ok(Some(Cause::Refused.because(missing.join("\n")).into()));
         }
-        if self.local.is_none() && repository.privacy > self.audience(definition) && definition.repos.is_none() {
+        if self.local.is_none()
+            && repository.privacy > self.audience(definition)
+            && definition.repos.is_none()
+        {
             let reason = "The loop sends messages to a public destination, and this repository is not public.";
             return Ok(Some(Cause::Machine.because(reason).into()));
         }
@@ -95,32 +157,69 @@ impl Service {
                 return Ok(Some(Ending::skipped(reason)));
             }
         }
-        if is_copy && (row.owner.is_none() || !self.owner_has(repository, row.owner.as_deref(), Access::Write).await?) {
-            return Ok(Some(Ending::skipped(format!("The loop's owner cannot write to {}.", repository.name))));
+        if is_copy
+            && (row.owner.is_none()
+                || !self
+                    .owner_has(repository, row.owner.as_deref(), Access::Write)
+                    .await?)
+        {
+            return Ok(Some(Ending::skipped(format!(
+                "The loop's owner cannot write to {}.",
+                repository.name
+            ))));
         }
         Ok(None)
     }
 
     /// With no `revision`: the default branch, or what the user has checked out.
-    async fn checkout(&self, repository: &Repository, revision: Option<Revision>) -> Result<Checkout> {
+    async fn checkout(
+        &self,
+        repository: &Repository,
+        revision: Option<Revision>,
+    ) -> Result<Checkout> {
         let default = branch(&repository.default_branch, None);
-        let on_default_branch = revision.as_ref().is_none_or(|revision| revision.reference == default.reference);
+        let on_default_branch = revision
+            .as_ref()
+            .is_none_or(|revision| revision.reference == default.reference);
         let (source, revision) = match (&self.local, revision) {
-            (Some(local), None) => (Source::Local(local.folder.clone()), Revision { reference: "HEAD".into(), commit: None }),
+            (Some(local), None) => (
+                Source::Local(local.folder.clone()),
+                Revision {
+                    reference: "HEAD".into(),
+                    commit: None,
+                },
+            ),
             (_, revision) => {
                 let repo = self.repo(repository);
                 let token = repo.read_token().await?.expose_secret().to_owned();
-                (Source::Remote { url: repo.git_url(), token }, revision.unwrap_or(default))
+                (
+                    Source::Remote {
+                        url: repo.git_url(),
+                        token,
+                    },
+                    revision.unwrap_or(default),
+                )
             }
         };
-        Ok(Checkout { repository_id: repository.id, repository: repository.name.clone(), source, revision, trusted: None, on_default_branch })
+        Ok(Checkout {
+            repository_id: repository.id,
+            repository: repository.name.clone(),
+            source,
+            revision,
+            trusted: None,
+            on_default_branch,
+        })
     }
 }
 
 /// A restricted run is given nothing that other runs wrote.
 async fn past(db: &mut Db, Claim { run, row, .. }: &Claim) -> Result<Past> {
     let definition = &run.definition;
-    let mut past = Past { last_commit: row.last_commit.clone(), last_time: row.last_time, ..Past::default() };
+    let mut past = Past {
+        last_commit: row.last_commit.clone(),
+        last_time: row.last_time,
+        ..Past::default()
+    };
     if let Some(prompt) = &definition.prompt {
         past.requirements = db.derived_requirements(row.id, prompt).await?;
     }
@@ -129,17 +228,32 @@ async fn past(db: &mut Db, Claim { run, row, .. }: &Claim) -> Result<Past> {
     }
     if definition.memory {
         past.notes = db.notes(row.id).await?;
-        for earlier in db.latest_runs(row.id, 6).await?.into_iter().filter(|earlier| !earlier.request.occasion.restricted) {
-            let Some(time) = earlier.finished_at else { continue };
+        for earlier in db
+            .latest_runs(row.id, 6)
+            .await?
+            .into_iter()
+            .filter(|earlier| !earlier.request.occasion.restricted)
+        {
+            let Some(time) = earlier.finished_at else {
+                continue;
+            };
             let summary = shorten(earlier.reason.as_ref().unwrap_or(&earlier.report), 1000);
-            past.results.push(PastResult { time, state: earlier.state, summary: summary.into() });
+            past.results.push(PastResult {
+                time,
+                state: earlier.state,
+                summary: summary.into(),
+            });
         }
     }
     for entry in &definition.context {
         let source = match entry.split_once(':') {
             Some(("run", id)) => db.run(id.trim().parse().unwrap_or_default()).await?,
             Some(("loop", name)) => match db.loop_named(row.repository_id, name.trim()).await? {
-                Some(other) => db.latest_runs(other.id, 50).await?.into_iter().find(|run| run.state.is_good() && !run.report.is_empty()),
+                Some(other) => db
+                    .latest_runs(other.id, 50)
+                    .await?
+                    .into_iter()
+                    .find(|run| run.state.is_good() && !run.report.is_empty()),
                 None => None,
             },
             _ => None,

@@ -38,7 +38,11 @@ impl Service {
     }
 
     /// Does `work`, and calls `renew` with the lease's new end for as long as that takes.
-    pub(super) async fn renewing<T, F>(&self, work: impl Future<Output = T>, renew: impl Fn(Time) -> F) -> T
+    pub(super) async fn renewing<T, F>(
+        &self,
+        work: impl Future<Output = T>,
+        renew: impl Fn(Time) -> F,
+    ) -> T
     where
         F: Future<Output = Result<()>>,
     {
@@ -57,11 +61,24 @@ impl Service {
     /// Takes back the runs whose lease ends by `time`, unless this process is working on them.
     pub(super) async fn reap(&self, time: Time) -> Result<()> {
         let is_dead = |id| !self.live.lock().contains(&id);
-        if !self.store.read().await?.runs_leased_until(time).await?.iter().any(|run| is_dead(run.id)) {
+        if !self
+            .store
+            .read()
+            .await?
+            .runs_leased_until(time)
+            .await?
+            .iter()
+            .any(|run| is_dead(run.id))
+        {
             return Ok(());
         }
         let mut db = self.store.write().await?;
-        for mut run in db.runs_leased_until(time).await?.into_iter().filter(|run| is_dead(run.id)) {
+        for mut run in db
+            .runs_leased_until(time)
+            .await?
+            .into_iter()
+            .filter(|run| is_dead(run.id))
+        {
             tracing::warn!(run = run.id, "a run's worker died");
             run.deaths += u32::from(!run.proposed);
             if self.local.is_some() {
@@ -69,7 +86,8 @@ impl Service {
                 self.finish(&mut db, run, ending).await?;
             } else if run.deaths > 1 {
                 let reason = "Its worker died twice. Look for a crash or a lack of memory in the server's log.";
-                self.finish(&mut db, run, Cause::Machine.because(reason).into()).await?;
+                self.finish(&mut db, run, Cause::Machine.because(reason).into())
+                    .await?;
             } else {
                 self.hand_back(&mut db, run).await?;
             }

@@ -22,13 +22,21 @@ pub(super) fn define(row: &mut LoopRow, definition: Loop, now: Time) {
         row.next_due = None;
     } else if is_retimed || row.next_due.is_none() {
         let after = row.last_due.map_or(now, |last| last.max(now));
-        row.next_due = row.definition.timetable().ok().and_then(|timetable| timetable.next_after(after));
+        row.next_due = row
+            .definition
+            .timetable()
+            .ok()
+            .and_then(|timetable| timetable.next_after(after));
     }
 }
 
 /// Pauses the loop and tells its owner, unless it is paused for a reason that lasts longer.
 pub(super) fn pause(row: &mut LoopRow, pause: Pause) {
-    if row.pause.as_ref().is_none_or(|present| matches!(present.cause, PauseCause::Budget { .. })) {
+    if row
+        .pause
+        .as_ref()
+        .is_none_or(|present| matches!(present.cause, PauseCause::Budget { .. }))
+    {
         row.notice = Some(format!("Paused. {}", pause.reason));
         row.pause = Some(pause);
     }
@@ -43,20 +51,31 @@ pub(super) fn lift(row: &mut LoopRow, which: impl Fn(PauseCause) -> bool) {
 /// Why nothing will start the loop again, if that is so.
 pub(super) fn end_of_life(row: &LoopRow, now: Time) -> Option<Pause> {
     let definition = &row.definition;
-    let is_out_of_times = !definition.schedule.is_empty() && definition.on.is_empty() && row.next_due.is_none();
-    let out_of_times = || is_out_of_times.then(|| PauseCause::Ended.because("Its schedule has no future time."));
-    policy::ended(definition, row.runs_started, now).or_else(out_of_times).filter(|_| row.is_listening())
+    let is_out_of_times =
+        !definition.schedule.is_empty() && definition.on.is_empty() && row.next_due.is_none();
+    let out_of_times =
+        || is_out_of_times.then(|| PauseCause::Ended.because("Its schedule has no future time."));
+    policy::ended(definition, row.runs_started, now)
+        .or_else(out_of_times)
+        .filter(|_| row.is_listening())
 }
 
 /// When time alone will next pause or revive the loop.
 pub(super) fn next_turn(row: &LoopRow, now: Time) -> Option<Time> {
-    let expiry = row.definition.expires.and_then(|day| day.checked_add_days(Days::new(1)));
+    let expiry = row
+        .definition
+        .expires
+        .and_then(|day| day.checked_add_days(Days::new(1)));
     let expiry = expiry.map(|day| start_of_day(day, row.definition.timezone));
     let refill = row.pause.as_ref().and_then(|pause| match pause.cause {
         PauseCause::Budget { until } => Some(until),
         _ => None,
     });
-    expiry.into_iter().chain(refill).filter(|time| *time > now).min()
+    expiry
+        .into_iter()
+        .chain(refill)
+        .filter(|time| *time > now)
+        .min()
 }
 
 impl Service {
@@ -65,7 +84,8 @@ impl Service {
         let now = self.clock.now();
         let id = row.id;
         if let Some(turn) = self.reconsider(db, row).await? {
-            db.want_chore(ChoreKind::Reconsider, id, turn.max(now)).await?;
+            db.want_chore(ChoreKind::Reconsider, id, turn.max(now))
+                .await?;
         }
         Ok(())
     }
@@ -81,25 +101,45 @@ impl Service {
                 pause(&mut row, end);
             }
         }
-        let shown = |row: &LoopRow| (row.pause.clone(), row.notice.clone(), row.owner.clone(), row.removed_at, row.definition.clone());
+        let shown = |row: &LoopRow| {
+            (
+                row.pause.clone(),
+                row.notice.clone(),
+                row.owner.clone(),
+                row.removed_at,
+                row.definition.clone(),
+            )
+        };
         if db.loop_by_id(row.id).await?.as_ref().map(shown) != Some(shown(&row)) {
-            db.want_chore(ChoreKind::Status, row.repository_id, now).await?;
+            db.want_chore(ChoreKind::Status, row.repository_id, now)
+                .await?;
         }
         db.save_loop(&row).await?;
         Ok(next_turn(&row, now))
     }
 
     /// Changes the loop as it is now, in a transaction of its own.
-    pub(super) async fn change_loop(&self, id: i64, change: impl FnOnce(&mut LoopRow)) -> Result<()> {
+    pub(super) async fn change_loop(
+        &self,
+        id: i64,
+        change: impl FnOnce(&mut LoopRow),
+    ) -> Result<()> {
         let mut db = self.store.write().await?;
-        let Some(mut row) = db.loop_by_id(id).await? else { return Ok(()) };
+        let Some(mut row) = db.loop_by_id(id).await? else {
+            return Ok(());
+        };
         change(&mut row);
         self.update_loop(&mut db, row).await?;
         db.commit().await
     }
 
     /// A team or a bot cannot be asked about, and counts as having it.
-    pub(super) async fn owner_has(&self, repository: &Repository, owner: Option<&str>, access: Access) -> Result<bool> {
+    pub(super) async fn owner_has(
+        &self,
+        repository: &Repository,
+        owner: Option<&str>,
+        access: Access,
+    ) -> Result<bool> {
         match owner.filter(|owner| !owner.contains('/') && !owner.ends_with("[bot]")) {
             Some(owner) => Ok(self.repo(repository).access(owner).await? >= access),
             None => Ok(true),
@@ -107,8 +147,15 @@ impl Service {
     }
 
     /// Pauses the loop if its owner has lost write access where it is written, and says why.
-    pub(super) async fn check_owner(&self, home: &Repository, row: &LoopRow) -> Result<Option<String>> {
-        if self.owner_has(home, row.owner.as_deref(), Access::Write).await? {
+    pub(super) async fn check_owner(
+        &self,
+        home: &Repository,
+        row: &LoopRow,
+    ) -> Result<Option<String>> {
+        if self
+            .owner_has(home, row.owner.as_deref(), Access::Write)
+            .await?
+        {
             return Ok(None);
         }
         let reason = format!(
@@ -117,9 +164,15 @@ impl Service {
             home.name,
             row.name()
         );
-        let master = self.store.read().await?.loop_named(home.id, &row.key).await?;
+        let master = self
+            .store
+            .read()
+            .await?
+            .loop_named(home.id, &row.key)
+            .await?;
         for id in master.map(|master| master.id).into_iter().chain([row.id]) {
-            self.change_loop(id, |row| pause(row, PauseCause::Owner.because(&reason))).await?;
+            self.change_loop(id, |row| pause(row, PauseCause::Owner.because(&reason)))
+                .await?;
         }
         Ok(Some(reason))
     }

@@ -68,10 +68,20 @@ pub(super) struct Checkout {
     branches: parking_lot::Mutex<Vec<PullRequest>>,
 }
 
-pub async fn run(options: Options, settings: Settings, attendant: Arc<dyn Attendant>, cancel: CancellationToken) -> Result<Finished> {
+pub async fn run(
+    options: Options,
+    settings: Settings,
+    attendant: Arc<dyn Attendant>,
+    cancel: CancellationToken,
+) -> Result<Finished> {
     let git = workspace::Repository::local(&options.folder)?;
-    let folder = git.work_tree().context("this repository has no work tree")?.to_owned();
-    let head = git.resolve("HEAD")?.context("this repository has no commit yet: make one first")?;
+    let folder = git
+        .work_tree()
+        .context("this repository has no work tree")?
+        .to_owned();
+    let head = git
+        .resolve("HEAD")?
+        .context("this repository has no commit yet: make one first")?;
     let name = git.remote_url()?.as_deref().and_then(repository_name);
     let on_github = name.is_some() && options.token.is_some();
     ensure!(
@@ -81,7 +91,9 @@ pub async fn run(options: Options, settings: Settings, attendant: Arc<dyn Attend
     let mut repository = Repository {
         id: id_of(&folder),
         installation_id: 0,
-        name: name.unwrap_or_else(|| format!("local/{}", folder.file_name().unwrap_or_default().display())),
+        name: name.unwrap_or_else(|| {
+            format!("local/{}", folder.file_name().unwrap_or_default().display())
+        }),
         default_branch: git.current_branch()?.unwrap_or_else(|| "HEAD".into()),
         privacy: Privacy::Private,
         unavailable: None,
@@ -101,19 +113,44 @@ pub async fn run(options: Options, settings: Settings, attendant: Arc<dyn Attend
     }
     if options.publish {
         let details = github.repo(0, 0, &repository.name).details().await;
-        repository = super::installations::stored(0, details.with_context(|| format!("cannot read {}", repository.name))?);
-        let base = definition.outputs.pull_requests.as_ref().map(|output| output.base.as_ref().unwrap_or(&repository.default_branch));
+        repository = super::installations::stored(
+            0,
+            details.with_context(|| format!("cannot read {}", repository.name))?,
+        );
+        let base = definition
+            .outputs
+            .pull_requests
+            .as_ref()
+            .map(|output| output.base.as_ref().unwrap_or(&repository.default_branch));
         if let Some(base) = base {
-            let is_there = github.repo(0, repository.id, &repository.name).branch_holds(base, &head).await?;
-            ensure!(is_there, "HEAD is not on `{base}` at GitHub, so a pull request would carry your own commits: push them, or switch branch");
+            let is_there = github
+                .repo(0, repository.id, &repository.name)
+                .branch_holds(base, &head)
+                .await?;
+            ensure!(
+                is_there,
+                "HEAD is not on `{base}` at GitHub, so a pull request would carry your own commits: push them, or switch branch"
+            );
         }
     }
     create_private_folder(&settings.data_dir)?;
     let store = Store::sqlite(&settings.data_dir.join("local.sqlite")).await?;
-    let local = Checkout { folder, git, publish: options.publish, on_github, branches: Default::default() };
-    let service = Arc::new(Service { attendant: Some(attendant), local: Some(local), ..Service::new(settings, clock, store, github) });
+    let local = Checkout {
+        folder,
+        git,
+        publish: options.publish,
+        on_github,
+        branches: Default::default(),
+    };
+    let service = Arc::new(Service {
+        attendant: Some(attendant),
+        local: Some(local),
+        ..Service::new(settings, clock, store, github)
+    });
 
-    let id = service.admit_locally(&repository, definition, options.subject).await?;
+    let id = service
+        .admit_locally(&repository, definition, options.subject)
+        .await?;
     let run = service.attend(id, &cancel).await?;
     service.tidy_when_due().await?;
     service.gather(run).await
@@ -123,13 +160,17 @@ pub async fn run(options: Options, settings: Settings, attendant: Arc<dyn Attend
 fn repository_name(url: &str) -> Option<String> {
     let path = url.trim_end_matches('/').trim_end_matches(".git");
     let (name, owner) = path.rsplit(['/', ':']).next_tuple()?;
-    (url.contains(':') && !url.starts_with("file:") && !owner.is_empty()).then(|| format!("{owner}/{name}"))
+    (url.contains(':') && !url.starts_with("file:") && !owner.is_empty())
+        .then(|| format!("{owner}/{name}"))
 }
 
 /// Negative, so that it is none of GitHub's.
 fn id_of(folder: &std::path::Path) -> i64 {
     let digest = Sha256::digest(folder.as_os_str().as_encoded_bytes());
-    -digest.iter().take(6).fold(1, |id, byte| id << 8 | i64::from(*byte))
+    -digest
+        .iter()
+        .take(6)
+        .fold(1, |id, byte| id << 8 | i64::from(*byte))
 }
 
 fn choose(loops: Vec<Loop>, name: Option<&str>) -> Result<Loop> {
@@ -138,13 +179,27 @@ fn choose(loops: Vec<Loop>, name: Option<&str>) -> Result<Loop> {
         (_, []) => bail!(".loops.yml has no loops: `loops init` adds one"),
         (None, [only]) => only,
         (None, _) => bail!("say which loop to run: {}", names().join(", ")),
-        (Some(name), _) => loops.iter().find(|definition| definition.name.eq_ignore_ascii_case(name)).with_context(|| {
-            let hint = nearest(name, names()).map_or_else(|| format!("the loops are {}", names().join(", ")), |near| format!("did you mean `{near}`?"));
-            format!("there is no loop `{name}`: {hint}")
-        })?,
+        (Some(name), _) => loops
+            .iter()
+            .find(|definition| definition.name.eq_ignore_ascii_case(name))
+            .with_context(|| {
+                let hint = nearest(name, names()).map_or_else(
+                    || format!("the loops are {}", names().join(", ")),
+                    |near| format!("did you mean `{near}`?"),
+                );
+                format!("there is no loop `{name}`: {hint}")
+            })?,
     };
-    ensure!(chosen.repos.is_none(), "`{}` has `repos`, so only the App can run it", chosen.name);
-    Ok(Loop { overlap: Overlap::Allow, runs_on: None, ..chosen.clone() })
+    ensure!(
+        chosen.repos.is_none(),
+        "`{}` has `repos`, so only the App can run it",
+        chosen.name
+    );
+    Ok(Loop {
+        overlap: Overlap::Allow,
+        runs_on: None,
+        ..chosen.clone()
+    })
 }
 
 impl Service {
@@ -157,16 +212,28 @@ impl Service {
         self.local.as_ref().is_none_or(|local| local.on_github)
     }
 
-    async fn admit_locally(&self, repository: &Repository, definition: Loop, subject: Option<u64>) -> Result<RunId> {
-        let mut request = Request { participants: Vec::new(), ..request_by("the person at this terminal", None, None) };
+    async fn admit_locally(
+        &self,
+        repository: &Repository,
+        definition: Loop,
+        subject: Option<u64>,
+    ) -> Result<RunId> {
+        let mut request = Request {
+            participants: Vec::new(),
+            ..request_by("the person at this terminal", None, None)
+        };
         if let Some(number) = subject {
             let mut writers = self.writers(self.repo(repository)).await?;
             let item = writers.repo.item(number).await.optional()?;
-            let item = item.with_context(|| format!("{} has no issue or pull request #{number}", repository.name))?;
+            let item = item.with_context(|| {
+                format!("{} has no issue or pull request #{number}", repository.name)
+            })?;
             aim_at(&mut request, &item, true, &definition, &mut writers).await?;
         }
         if self.publishes() {
-            self.publisher(repository).refresh_pull_requests(&definition).await?;
+            self.publisher(repository)
+                .refresh_pull_requests(&definition)
+                .await?;
         }
         let now = self.clock.now();
         self.reap(now).await?;
@@ -174,15 +241,29 @@ impl Service {
         db.save_repository(repository).await?;
         let mut row = match db.loop_named(repository.id, &definition.name).await? {
             Some(row) => row,
-            None => db.add_loop(repository.id, repository.id, &definition, now).await?,
+            None => {
+                db.add_loop(repository.id, repository.id, &definition, now)
+                    .await?
+            }
         };
         // Only its budgets hold a run back here, and they are worked out anew.
         (row.definition, row.pause) = (definition, None);
         db.save_loop(&row).await?;
         db.forget_chores_but(ChoreKind::Tidy).await?;
-        db.want_chore(ChoreKind::Tidy, 0, now + TimeDelta::hours(1)).await?;
+        db.want_chore(ChoreKind::Tidy, 0, now + TimeDelta::hours(1))
+            .await?;
         let (key, lane) = (super::run_now::fresh_key(), String::new());
-        let new = NewRun { of: &row, installation_id: 0, key, lane, origin: Origin::Person, actor: None, due_at: None, request, skipped: None };
+        let new = NewRun {
+            of: &row,
+            installation_id: 0,
+            key,
+            lane,
+            origin: Origin::Person,
+            actor: None,
+            due_at: None,
+            request,
+            skipped: None,
+        };
         let id = db.add_runs(&[new], now).await?;
         db.commit().await.map(|()| id)
     }
@@ -191,15 +272,28 @@ impl Service {
     async fn attend(self: &Arc<Self>, id: RunId, cancel: &CancellationToken) -> Result<Run> {
         loop {
             if let Some(claim) = self.claim(id).await? {
-                self.clone().work(claim, self.executor(), cancel.clone()).await?;
+                self.clone()
+                    .work(claim, self.executor(), cancel.clone())
+                    .await?;
             }
-            let run = self.store.read().await?.run(id).await?.context("the run is gone")?;
+            let run = self
+                .store
+                .read()
+                .await?
+                .run(id)
+                .await?
+                .context("the run is gone")?;
             if run.state.is_finished() {
                 return Ok(run);
             }
-            if cancel.run_until_cancelled(self.clock.tick(super::tasks::POLL)).await.is_none() {
+            if cancel
+                .run_until_cancelled(self.clock.tick(super::tasks::POLL))
+                .await
+                .is_none()
+            {
                 let mut db = self.store.write().await?;
-                self.finish(&mut db, run, Ending::cancelled("Interrupted.")).await?;
+                self.finish(&mut db, run, Ending::cancelled("Interrupted."))
+                    .await?;
                 db.commit().await?;
             }
             self.reap(self.clock.now()).await?;
@@ -207,7 +301,12 @@ impl Service {
     }
 
     async fn tidy_when_due(&self) -> Result<()> {
-        let due = self.store.read().await?.next_chore_of(ChoreKind::Tidy, self.clock.now()).await?;
+        let due = self
+            .store
+            .read()
+            .await?
+            .next_chore_of(ChoreKind::Tidy, self.clock.now())
+            .await?;
         if let Some(chore) = due {
             self.tidy().await?;
             let mut db = self.store.write().await?;
@@ -219,24 +318,50 @@ impl Service {
 
     /// A pull request's head is fetched into the mirror, and not into the user's repository.
     pub(super) fn git_of(&self, local: &Checkout, run: &Run) -> Result<workspace::Repository> {
-        if run.request.revision.is_some() || run.commit_sha.as_ref().is_some_and(|base| !matches!(local.git.resolve(base), Ok(Some(_)))) {
+        if run.request.revision.is_some()
+            || run
+                .commit_sha
+                .as_ref()
+                .is_some_and(|base| !matches!(local.git.resolve(base), Ok(Some(_))))
+        {
             return workspace::Repository::mirror(&self.settings.data_dir, run.repository_id);
         }
         Ok(local.git.clone())
     }
 
-    pub(super) async fn publish_locally(&self, local: &Checkout, claim: &Claim, run: &Run, proposal: &Proposal) -> Result<Published> {
+    pub(super) async fn publish_locally(
+        &self,
+        local: &Checkout,
+        claim: &Claim,
+        run: &Run,
+        proposal: &Proposal,
+    ) -> Result<Published> {
         let git = self.git_of(local, run)?;
         if local.publish {
-            return Ok(self.publisher(&claim.repository).publish_from(&git, run, proposal).await?);
+            return Ok(self
+                .publisher(&claim.repository)
+                .publish_from(&git, run, proposal)
+                .await?);
         }
-        if let Some(base) = proposal.base.as_ref().filter(|_| git.work_tree().is_some() && !proposal.changes.is_empty()) {
+        if let Some(base) = proposal
+            .base
+            .as_ref()
+            .filter(|_| git.work_tree().is_some() && !proposal.changes.is_empty())
+        {
             let objects = git.objects(&proposal.pack)?;
             for change in publish::preview(&self.settings, run, proposal).changes {
-                let Some(branch) = change.branch else { continue };
+                let Some(branch) = change.branch else {
+                    continue;
+                };
                 let written = objects.write_branch(&branch, base, &change.tree, &change.message)?;
                 let (title, body) = (change.title, change.body);
-                local.branches.lock().push(PullRequest { title, branch: written.name, commit: written.commit, body, url: None });
+                local.branches.lock().push(PullRequest {
+                    title,
+                    branch: written.name,
+                    commit: written.commit,
+                    body,
+                    url: None,
+                });
             }
         }
         Ok(Published::default())
@@ -245,11 +370,23 @@ impl Service {
     async fn gather(&self, run: Run) -> Result<Finished> {
         let mut db = self.store.read().await?;
         let proposal = db.proposal(run.id).await?.unwrap_or_default();
-        let published: Published = run.published.clone().map(serde_json::from_value).transpose()?.unwrap_or_default();
+        let published: Published = run
+            .published
+            .clone()
+            .map(serde_json::from_value)
+            .transpose()?
+            .unwrap_or_default();
         let preview = publish::preview(&self.settings, &run, &proposal);
-        let mut pull_requests = self.local.iter().flat_map(|local| local.branches.lock().clone()).collect_vec();
+        let mut pull_requests = self
+            .local
+            .iter()
+            .flat_map(|local| local.branches.lock().clone())
+            .collect_vec();
         pull_requests.extend(published.written.iter().filter_map(|written| {
-            let change = preview.changes.iter().find(|change| change.branch == written.branch);
+            let change = preview
+                .changes
+                .iter()
+                .find(|change| change.branch == written.branch);
             Some(PullRequest {
                 title: written.title.clone(),
                 branch: written.branch.clone()?,
@@ -265,11 +402,23 @@ impl Service {
             let folder = self.settings.data_dir.join("patches");
             create_private_folder(&folder)?;
             let path = folder.join(format!("{}-{}.patch", run.definition.name, run.id));
-            std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+            std::fs::write(&path, text)
+                .with_context(|| format!("cannot write {}", path.display()))?;
             patch = Some(path);
         }
-        let outputs = if run.state == RunState::Succeeded { preview.outputs } else { Vec::new() };
-        Ok(Finished { run, proposal, pull_requests, outputs, published, patch })
+        let outputs = if run.state == RunState::Succeeded {
+            preview.outputs
+        } else {
+            Vec::new()
+        };
+        Ok(Finished {
+            run,
+            proposal,
+            pull_requests,
+            outputs,
+            published,
+            patch,
+        })
     }
 }
 
@@ -279,7 +428,11 @@ mod tests {
 
     #[test]
     fn a_remote_names_its_repository_in_any_form() {
-        for url in ["git@github.com:acme/widgets.git", "https://github.com/acme/widgets/", "ssh://git@host:22/acme/widgets.git"] {
+        for url in [
+            "git@github.com:acme/widgets.git",
+            "https://github.com/acme/widgets/",
+            "ssh://git@host:22/acme/widgets.git",
+        ] {
             assert_eq!(repository_name(url).as_deref(), Some("acme/widgets"));
         }
         assert_eq!(repository_name("/srv/git/widgets.git"), None);

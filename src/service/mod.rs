@@ -6,10 +6,8 @@ mod adoption;
 mod answers;
 mod asker;
 pub mod authoring;
-mod node;
 pub mod backup;
 mod chores;
-mod metrics;
 mod claim;
 mod commands;
 mod events;
@@ -23,6 +21,8 @@ mod job;
 mod leases;
 mod lifecycle;
 pub mod local;
+mod metrics;
+mod node;
 mod organisation;
 mod outcome;
 mod run_actions;
@@ -101,7 +101,8 @@ impl Service {
     }
 
     pub fn repo(&self, repository: &Repository) -> Repo {
-        self.github.repo(repository.installation_id, repository.id, &repository.name)
+        self.github
+            .repo(repository.installation_id, repository.id, &repository.name)
     }
 
     fn publisher(&self, repository: &Repository) -> Publisher {
@@ -115,7 +116,12 @@ impl Service {
     }
 
     async fn repository(&self, id: i64) -> Result<Repository> {
-        self.store.read().await?.repository(id).await?.with_context(|| format!("repository {id} is not known"))
+        self.store
+            .read()
+            .await?
+            .repository(id)
+            .await?
+            .with_context(|| format!("repository {id} is not known"))
     }
 }
 
@@ -137,5 +143,8 @@ fn create_private_folder(folder: &Path) -> Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).with_context(|| format!("cannot create the data folder {}", folder.display()))
+    builder
+        .recursive(true)
+        .create(folder)
+        .with_context(|| format!("cannot create the data folder {}", folder.display()))
 }

@@ -20,22 +20,45 @@ fn chosen(globs: &[String], repository: &Repository) -> bool {
         Some(left_out) => format!("!*/{left_out}"),
         None => format!("*/{glob}"),
     };
-    !repository.is_organisation_home() && selects(&globs.iter().map(full).collect::<Vec<_>>(), &repository.name)
+    !repository.is_organisation_home()
+        && selects(
+            &globs.iter().map(full).collect::<Vec<_>>(),
+            &repository.name,
+        )
 }
 
 impl Service {
     /// Gives each chosen repository its copy of every `each` loop, and takes the others' away.
     pub(super) async fn spread(&self, db: &mut Db, installation_id: i64) -> Result<()> {
-        let Some(home) = db.organisation_home(installation_id).await? else { return Ok(()) };
+        let Some(home) = db.organisation_home(installation_id).await? else {
+            return Ok(());
+        };
         let now = self.clock.now();
         let repositories = db.repositories_of(installation_id).await?;
-        let (masters, copies): (Vec<_>, Vec<_>) = db.loops_from(home.id).await?.into_iter().partition(|row| row.repository_id == home.id);
+        let (masters, copies): (Vec<_>, Vec<_>) = db
+            .loops_from(home.id)
+            .await?
+            .into_iter()
+            .partition(|row| row.repository_id == home.id);
         let mut wanted = HashSet::new();
-        for master in masters.iter().filter(|master| master.removed_at.is_none() && home.unavailable.is_none()) {
-            let Some(Repos::Each(globs)) = &master.definition.repos else { continue };
-            let definition = Loop { repos: None, ..master.definition.clone() };
-            for repository in repositories.iter().filter(|found| found.unavailable.is_none() && chosen(globs, found)) {
-                let known = copies.iter().find(|copy| copy.repository_id == repository.id && copy.key == master.key);
+        for master in masters
+            .iter()
+            .filter(|master| master.removed_at.is_none() && home.unavailable.is_none())
+        {
+            let Some(Repos::Each(globs)) = &master.definition.repos else {
+                continue;
+            };
+            let definition = Loop {
+                repos: None,
+                ..master.definition.clone()
+            };
+            for repository in repositories
+                .iter()
+                .filter(|found| found.unavailable.is_none() && chosen(globs, found))
+            {
+                let known = copies
+                    .iter()
+                    .find(|copy| copy.repository_id == repository.id && copy.key == master.key);
                 let before = match known {
                     Some(copy) => Some(copy.clone()),
                     None => db.loop_named(repository.id, &master.key).await?,
@@ -43,12 +66,20 @@ impl Service {
                 let mut copy = match before.clone() {
                     Some(own) if own.home_id != home.id && own.removed_at.is_none() => continue,
                     Some(copy) => copy,
-                    None => db.add_loop(repository.id, home.id, &definition, now).await?,
+                    None => {
+                        db.add_loop(repository.id, home.id, &definition, now)
+                            .await?
+                    }
                 };
                 wanted.insert(copy.id);
                 (copy.home_id, copy.removed_at, copy.owner) = (home.id, None, master.owner.clone());
                 // A pause of the whole loop holds everywhere; one of a copy's own stays its own.
-                if master.pause.is_some() || copy.pause.as_ref().is_some_and(|pause| pause.cause == PauseCause::Owner) {
+                if master.pause.is_some()
+                    || copy
+                        .pause
+                        .as_ref()
+                        .is_some_and(|pause| pause.cause == PauseCause::Owner)
+                {
                     copy.pause.clone_from(&master.pause);
                 }
                 define(&mut copy, definition.clone(), now);
@@ -58,7 +89,10 @@ impl Service {
                 }
             }
         }
-        for copy in copies.into_iter().filter(|copy| copy.removed_at.is_none() && !wanted.contains(&copy.id)) {
+        for copy in copies
+            .into_iter()
+            .filter(|copy| copy.removed_at.is_none() && !wanted.contains(&copy.id))
+        {
             self.remove_loop(db, copy, true).await?;
         }
         Ok(())
@@ -69,7 +103,9 @@ impl Service {
         let mut rows = Vec::new();
         if row.is_master() {
             rows = self.store.read().await?.loops_from(row.home_id).await?;
-            rows.retain(|copy| copy.key == row.key && copy.id != row.id && copy.removed_at.is_none());
+            rows.retain(|copy| {
+                copy.key == row.key && copy.id != row.id && copy.removed_at.is_none()
+            });
         }
         rows.insert(0, row);
         Ok(rows)
@@ -77,17 +113,42 @@ impl Service {
 
     /// The least private of the loop's message destinations.
     pub(super) fn audience(&self, definition: &Loop) -> Privacy {
-        let mut names = definition.outputs.messages.iter().flat_map(|messages| &messages.to);
-        let is_public = |name| self.settings.destinations.get(name).is_some_and(|to| to.value.visibility == Visibility::Public);
-        if names.any(is_public) { Privacy::Public } else { Privacy::Private }
+        let mut names = definition
+            .outputs
+            .messages
+            .iter()
+            .flat_map(|messages| &messages.to);
+        let is_public = |name| {
+            self.settings
+                .destinations
+                .get(name)
+                .is_some_and(|to| to.value.visibility == Visibility::Public)
+        };
+        if names.any(is_public) {
+            Privacy::Public
+        } else {
+            Privacy::Private
+        }
     }
 
     /// The repositories that an `across` run reads, and a note on each that it may not.
-    pub(super) async fn across(&self, home: &Repository, row: &LoopRow, definition: &Loop) -> Result<(Vec<Repository>, Vec<String>)> {
-        let Some(Repos::Across(globs)) = &definition.repos else { return Ok(Default::default()) };
+    pub(super) async fn across(
+        &self,
+        home: &Repository,
+        row: &LoopRow,
+        definition: &Loop,
+    ) -> Result<(Vec<Repository>, Vec<String>)> {
+        let Some(Repos::Across(globs)) = &definition.repos else {
+            return Ok(Default::default());
+        };
         // The report and the transcript stay with the home repository, so it counts as a place written to.
         let audience = self.audience(definition).min(home.privacy);
-        let mut candidates = self.store.read().await?.repositories_of(home.installation_id).await?;
+        let mut candidates = self
+            .store
+            .read()
+            .await?
+            .repositories_of(home.installation_id)
+            .await?;
         candidates.retain(|found| found.unavailable.is_none() && chosen(globs, found));
         let owner = row.owner.as_deref();
         let judged = stream::iter(candidates).map(|repository| async move {

@@ -23,11 +23,18 @@ pub(super) struct Ending {
 
 impl Ending {
     pub fn plain(state: RunState) -> Self {
-        Self { state, reason: None, cause: None }
+        Self {
+            state,
+            reason: None,
+            cause: None,
+        }
     }
 
     pub fn skipped(reason: impl Into<String>) -> Self {
-        Self { reason: Some(reason.into()), ..Self::plain(RunState::Skipped) }
+        Self {
+            reason: Some(reason.into()),
+            ..Self::plain(RunState::Skipped)
+        }
     }
 
     pub fn cancelled(reason: impl Into<String>) -> Self {
@@ -35,14 +42,25 @@ impl Ending {
     }
 
     pub fn not_needed() -> Self {
-        Self { reason: Some("`precheck` found nothing to do.".into()), ..Self::plain(RunState::NothingToDo) }
+        Self {
+            reason: Some("`precheck` found nothing to do.".into()),
+            ..Self::plain(RunState::NothingToDo)
+        }
     }
 }
 
 impl From<Failure> for Ending {
     fn from(Failure { cause, reason }: Failure) -> Self {
-        let state = if cause == Cause::Cancelled { RunState::Cancelled } else { RunState::Failed };
-        Self { state, reason: Some(reason), cause: Some(cause) }
+        let state = if cause == Cause::Cancelled {
+            RunState::Cancelled
+        } else {
+            RunState::Failed
+        };
+        Self {
+            state,
+            reason: Some(reason),
+            cause: Some(cause),
+        }
     }
 }
 
@@ -64,7 +82,8 @@ impl Service {
             db.stir_waiting_runs(run.installation_id, now).await?;
         }
         if db.withdraw_approvals(run.id).await? {
-            db.want_chore(ChoreKind::Status, run.repository_id, now).await?;
+            db.want_chore(ChoreKind::Status, run.repository_id, now)
+                .await?;
         }
         Ok(())
     }
@@ -85,28 +104,54 @@ impl Service {
             return Ok(());
         }
         if run.announce {
-            db.want_chore(ChoreKind::Status, run.repository_id, now + STATUS_LAG).await?;
+            db.want_chore(ChoreKind::Status, run.repository_id, now + STATUS_LAG)
+                .await?;
         }
-        let Some(mut row) = db.loop_by_id(run.loop_id).await?.filter(|row| row.removed_at.is_none()) else { return Ok(()) };
-        let default_branch = db.repository(run.repository_id).await?.map(|found| format!("refs/heads/{}", found.default_branch));
+        let Some(mut row) = db
+            .loop_by_id(run.loop_id)
+            .await?
+            .filter(|row| row.removed_at.is_none())
+        else {
+            return Ok(());
+        };
+        let default_branch = db
+            .repository(run.repository_id)
+            .await?
+            .map(|found| format!("refs/heads/{}", found.default_branch));
         count(&mut row, &run, &ending, default_branch);
         if run.cost > Money::ZERO || ending.cause == Some(Cause::Budget) {
-            self.pause_if_spent(db, &run, &mut row, ending.cause).await?;
+            self.pause_if_spent(db, &run, &mut row, ending.cause)
+                .await?;
         }
         self.update_loop(db, row).await
     }
 
-    async fn pause_if_spent(&self, db: &mut Db, run: &Run, row: &mut LoopRow, cause: Option<Cause>) -> Result<()> {
+    async fn pause_if_spent(
+        &self,
+        db: &mut Db,
+        run: &Run,
+        row: &mut LoopRow,
+        cause: Option<Cause>,
+    ) -> Result<()> {
         let limits = self.limits(db, run, row).await?;
         let wanted = run.definition.budget.run;
         // What a run leaves of a period that cut it off would only fail the next one too.
-        let cut_off = limits.iter().filter(|limit| cause == Some(Cause::Budget) && limit.amount - limit.used.spent + run.cost < wanted);
-        let reached = cut_off.max_by_key(|limit| limit.ends).cloned().or_else(|| {
-            match policy::grant(RunBudget { amount: wanted, name: String::new() }, limits.clone()) {
-                Grant::Spent(limit) => Some(limit),
-                _ => None,
-            }
+        let cut_off = limits.iter().filter(|limit| {
+            cause == Some(Cause::Budget) && limit.amount - limit.used.spent + run.cost < wanted
         });
+        let reached =
+            cut_off.max_by_key(|limit| limit.ends).cloned().or_else(|| {
+                match policy::grant(
+                    RunBudget {
+                        amount: wanted,
+                        name: String::new(),
+                    },
+                    limits.clone(),
+                ) {
+                    Grant::Spent(limit) => Some(limit),
+                    _ => None,
+                }
+            });
         if let Some(limit) = reached {
             pause(row, spent(&limit));
         }
@@ -116,19 +161,29 @@ impl Service {
     /// For a run whose worker stopped: it goes on at publishing, or starts again on what is left of its budget.
     pub(super) async fn hand_back(&self, db: &mut Db, mut run: Run) -> Result<()> {
         if let Some(by) = run.cancelled_by.clone() {
-            return self.finish(db, run, Ending::cancelled(format!("Cancelled by {by}."))).await;
+            return self
+                .finish(db, run, Ending::cancelled(format!("Cancelled by {by}.")))
+                .await;
         }
         if run.acted && !run.proposed {
             let reason = "Its worker stopped after it had acted through a tool, so it is not started again. \
                           See in its steps what it did, then run it again.";
-            return self.finish(db, run, Cause::Machine.because(reason).into()).await;
+            return self
+                .finish(db, run, Cause::Machine.because(reason).into())
+                .await;
         }
         self.release(db, &mut run).await?;
         (run.state, run.ready_at) = (RunState::Queued, Some(self.clock.now()));
         db.save_run(&run).await
     }
 
-    pub(super) async fn put_off(&self, db: &mut Db, mut run: Run, until: Time, why: &str) -> Result<()> {
+    pub(super) async fn put_off(
+        &self,
+        db: &mut Db,
+        mut run: Run,
+        until: Time,
+        why: &str,
+    ) -> Result<()> {
         if run.cancelled_by.is_some() {
             return self.hand_back(db, run).await;
         }
@@ -141,7 +196,13 @@ impl Service {
     }
 
     /// Ends the run at once, or has its worker do so. One that is publishing finishes that first.
-    pub(super) async fn stop_run(&self, db: &mut Db, mut run: Run, ending: Ending, by: &str) -> Result<()> {
+    pub(super) async fn stop_run(
+        &self,
+        db: &mut Db,
+        mut run: Run,
+        ending: Ending,
+        by: &str,
+    ) -> Result<()> {
         if run.lease_until.is_none() {
             return self.finish(db, run, ending).await;
         }
@@ -151,7 +212,13 @@ impl Service {
     }
 
     /// Only a run that waits to call a tool keeps its worker.
-    pub(super) async fn await_approval(&self, db: &mut Db, mut run: Run, kind: ApprovalKind, request: &ApprovalRequest) -> Result<Run> {
+    pub(super) async fn await_approval(
+        &self,
+        db: &mut Db,
+        mut run: Run,
+        kind: ApprovalKind,
+        request: &ApprovalRequest,
+    ) -> Result<Run> {
         let now = self.clock.now();
         let patience = if kind == ApprovalKind::Tool {
             TimeDelta::hours(1)
@@ -159,11 +226,18 @@ impl Service {
             self.release(db, &mut run).await?;
             LONGEST_WAIT
         };
-        let approval = db.add_approval(run.id, kind, request, now, now + patience).await?;
+        let approval = db
+            .add_approval(run.id, kind, request, now, now + patience)
+            .await?;
         (run.state, run.announce) = (RunState::NeedsApproval, true);
-        run.reason = Some(format!("{}. Answer with `/loops approve {id}` or `/loops deny {id}`.", request.summary.trim_end_matches('.'), id = approval.id));
+        run.reason = Some(format!(
+            "{}. Answer with `/loops approve {id}` or `/loops deny {id}`.",
+            request.summary.trim_end_matches('.'),
+            id = approval.id
+        ));
         db.save_run(&run).await?;
-        db.want_chore(ChoreKind::Status, run.repository_id, now).await?;
+        db.want_chore(ChoreKind::Status, run.repository_id, now)
+            .await?;
         self.want_report(db, &run, now).await?;
         Ok(run)
     }
@@ -181,7 +255,11 @@ fn count(row: &mut LoopRow, run: &Run, ending: &Ending, default_branch: Option<S
         // One that `precheck` ended has looked at nothing, so the next must still see what came since.
         if ending.reason.is_none() {
             row.last_time = row.last_time.max(run.started_at);
-            let reference = run.request.revision.as_ref().map(|revision| &revision.reference);
+            let reference = run
+                .request
+                .revision
+                .as_ref()
+                .map(|revision| &revision.reference);
             if reference.is_none() || reference == default_branch.as_ref() {
                 row.last_commit.clone_from(&run.commit_sha);
             }
@@ -191,9 +269,18 @@ fn count(row: &mut LoopRow, run: &Run, ending: &Ending, default_branch: Option<S
         if ending.cause == Some(Cause::Refused) {
             pause(row, PauseCause::Refused.because(format!("A service that run {} needs is gone or refuses its credentials. Mend that, then {resume}.", run.id)));
         } else if row.failures >= FAILURES_TO_PAUSE {
-            pause(row, PauseCause::Failures.because(format!("It failed {FAILURES_TO_PAUSE} times in a row. Mend it, then {resume}.")));
+            pause(
+                row,
+                PauseCause::Failures.because(format!(
+                    "It failed {FAILURES_TO_PAUSE} times in a row. Mend it, then {resume}."
+                )),
+            );
         }
-        let paused = row.pause.as_ref().map(|pause| format!("Paused. {}\n\n", pause.reason)).unwrap_or_default();
+        let paused = row
+            .pause
+            .as_ref()
+            .map(|pause| format!("Paused. {}\n\n", pause.reason))
+            .unwrap_or_default();
         row.notice = Some(format!("{paused}Run {} failed. {reason}", run.id));
     }
 }

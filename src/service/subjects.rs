@@ -11,7 +11,10 @@ use crate::github::{Access, Repo};
 use crate::run::{Request, Revision, Subject};
 
 pub(super) fn branch(name: &str, commit: Option<&str>) -> Revision {
-    Revision { reference: format!("refs/heads/{name}"), commit: commit.map(str::to_owned) }
+    Revision {
+        reference: format!("refs/heads/{name}"),
+        commit: commit.map(str::to_owned),
+    }
 }
 
 /// Who counts as a writer on one repository. GitHub is asked once for each person.
@@ -28,7 +31,12 @@ impl Writers {
     /// A deleted account has no login, and is no writer.
     pub async fn include(&mut self, login: &str, definition: &Loop) -> Result<bool> {
         let login = login.to_lowercase();
-        if login != "loops" && definition.trust.iter().any(|trusted| trusted.trim_start_matches('@').eq_ignore_ascii_case(&login)) {
+        if login != "loops"
+            && definition
+                .trust
+                .iter()
+                .any(|trusted| trusted.trim_start_matches('@').eq_ignore_ascii_case(&login))
+        {
             return Ok(true);
         }
         if let Some(known) = self.known.get(&login) {
@@ -50,28 +58,51 @@ impl Service {
     }
 
     pub(super) async fn writers(&self, repo: Repo) -> Result<Writers> {
-        let mut writers = Writers { repo, known: HashMap::new() };
+        let mut writers = Writers {
+            repo,
+            known: HashMap::new(),
+        };
         writers.assume(self.bot_login().await?);
         Ok(writers)
     }
 }
 
 /// Makes `item` the run's subject. A pull request is checked out only if `item` has its branches and `at_head`.
-pub(super) async fn set_subject(request: &mut Request, item: &Item, at_head: bool, definition: &Loop, writers: &mut Writers) -> Result<()> {
+pub(super) async fn set_subject(
+    request: &mut Request,
+    item: &Item,
+    at_head: bool,
+    definition: &Loop,
+    writers: &mut Writers,
+) -> Result<()> {
     let number = item.number;
     request.occasion.subject = Some(match (&item.head, &item.base) {
         (Some(head), Some(base)) if at_head => {
             request.occasion.restricted |= item.is_fork() && !item.merged;
             request.revision = Some(match &*item.merge_commit_sha {
-                merge if item.merged => branch(&base.name, Some(merge).filter(|merge| !merge.is_empty())),
-                _ => Revision { reference: format!("refs/pull/{number}/head"), commit: Some(head.sha.clone()) },
+                merge if item.merged => {
+                    branch(&base.name, Some(merge).filter(|merge| !merge.is_empty()))
+                }
+                _ => Revision {
+                    reference: format!("refs/pull/{number}/head"),
+                    commit: Some(head.sha.clone()),
+                },
             });
-            Subject::PullRequest { number, head_branch: head.name.clone(), base_branch: base.name.clone(), fork: item.is_fork() }
+            Subject::PullRequest {
+                number,
+                head_branch: head.name.clone(),
+                base_branch: base.name.clone(),
+                fork: item.is_fork(),
+            }
         }
         _ => Subject::Issue { number },
     });
     request.occasion.restricted |= !writers.include(&item.user.login, definition).await?;
     let people = [&item.user].into_iter().chain(&item.assignees);
-    request.participants.extend(people.map(|user| user.login.clone()).filter(|login| !login.is_empty()));
+    request.participants.extend(
+        people
+            .map(|user| user.login.clone())
+            .filter(|login| !login.is_empty()),
+    );
     Ok(())
 }

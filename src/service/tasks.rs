@@ -31,7 +31,8 @@ impl Service {
         let _running = self.take_over().await?;
         let mut db = self.store.write().await?;
         let now = self.clock.now();
-        db.want_chore(ChoreKind::Tidy, 0, now + TimeDelta::minutes(10)).await?;
+        db.want_chore(ChoreKind::Tidy, 0, now + TimeDelta::minutes(10))
+            .await?;
         if self.settings.app.is_some() {
             db.want_chore(ChoreKind::Recover, 0, now).await?;
         }
@@ -43,12 +44,22 @@ impl Service {
     /// The inbox, the scheduler, the workers and the chores.
     pub(super) async fn work_until(self: &Arc<Self>, stop: CancellationToken) {
         tokio::join!(
-            self.pump("inbox", Topic::Inbox, DELIVERIES_AT_ONCE, &stop, || self.take_delivery().boxed()),
-            self.pump("run", Topic::Work, self.settings.workers, &stop, || self.take_run(&stop).boxed()),
-            self.pump("chore", Topic::Chores, CHORES_AT_ONCE, &stop, || self.take_chore().boxed()),
+            self.pump("inbox", Topic::Inbox, DELIVERIES_AT_ONCE, &stop, || self
+                .take_delivery()
+                .boxed()),
+            self.pump("run", Topic::Work, self.settings.workers, &stop, || self
+                .take_run(&stop)
+                .boxed()),
+            self.pump("chore", Topic::Chores, CHORES_AT_ONCE, &stop, || self
+                .take_chore()
+                .boxed()),
             self.repeat("scheduler", &stop, || self.schedule().boxed()),
             self.repeat("upkeep", &stop, || self.upkeep().boxed()),
-            self.repeat("listener", &stop, || async { self.store.listen().await.map(|()| stop.cancelled())?.await; Ok(()) }.boxed()),
+            self.repeat("listener", &stop, || async {
+                self.store.listen().await.map(|()| stop.cancelled())?.await;
+                Ok(())
+            }
+            .boxed()),
         );
     }
 
@@ -64,7 +75,9 @@ impl Service {
             db.commit().await?;
             self.reap(self.clock.now() + TimeDelta::days(365)).await?;
         }
-        Ok(Some(tokio::task::spawn_blocking(move || lock.lock_shared().map(|()| lock)).await??))
+        Ok(Some(
+            tokio::task::spawn_blocking(move || lock.lock_shared().map(|()| lock)).await??,
+        ))
     }
 
     /// Takes tasks from one queue, and keeps up to `width` of them going.
@@ -97,7 +110,12 @@ impl Service {
         let _ = tokio::time::timeout(GRACE, tasks.join_all()).await;
     }
 
-    async fn repeat<'a>(&self, name: &'static str, stop: &CancellationToken, turn: impl Fn() -> BoxFuture<'a, Result<()>>) {
+    async fn repeat<'a>(
+        &self,
+        name: &'static str,
+        stop: &CancellationToken,
+        turn: impl Fn() -> BoxFuture<'a, Result<()>>,
+    ) {
         let forever = async {
             loop {
                 if logged(name, caught(turn()).await).is_none() {
@@ -139,9 +157,20 @@ impl Service {
 
 /// A panic fails the one piece of work, and no more.
 pub(super) async fn caught<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("it panicked")))
+    AssertUnwindSafe(work)
+        .catch_unwind()
+        .await
+        .unwrap_or_else(|_| Err(anyhow!("it panicked")))
 }
 
 pub(super) fn logged<T>(task: &'static str, result: Result<T>) -> Option<T> {
-    result.inspect_err(|error| tracing::error!(task, error = format!("{error:#}"), "a background task failed")).ok()
+    result
+        .inspect_err(|error| {
+            tracing::error!(
+                task,
+                error = format!("{error:#}"),
+                "a background task failed"
+            )
+        })
+        .ok()
 }

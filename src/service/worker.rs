@@ -18,14 +18,17 @@ use crate::config::Permissions;
 use crate::execute::execute;
 use crate::github;
 use crate::publish::{PublishError, Published, Reviewed, Verdict};
-use crate::run::{ApprovalRequest, Cause, Decision, Failure, Host, Job, Outcome, Proposal, RunState, Stage};
+use crate::run::{
+    ApprovalRequest, Cause, Decision, Failure, Host, Job, Outcome, Proposal, RunState, Stage,
+};
 use crate::store::{ApprovalKind, ApprovalState, LeaseLost, Run, Topic};
 
 /// Where a person or a workflow waits, an outage is not ridden out.
 const TRIES_WHILE_ATTENDED: u32 = 4;
 
 /// Whatever turns a job into a proposal: this machine, or a connected computer.
-pub(super) type Executor = Box<dyn FnOnce(Job, Arc<dyn Host>, CancellationToken) -> BoxFuture<'static, Proposal> + Send>;
+pub(super) type Executor =
+    Box<dyn FnOnce(Job, Arc<dyn Host>, CancellationToken) -> BoxFuture<'static, Proposal> + Send>;
 
 /// Why a worker lets go of a run.
 enum Exit {
@@ -42,7 +45,12 @@ impl Service {
     }
 
     /// `stop` ends the execution and hands the run back; publishing is left to finish.
-    pub(super) async fn work(self: Arc<Self>, claim: Claim, executor: Executor, stop: CancellationToken) -> Result<()> {
+    pub(super) async fn work(
+        self: Arc<Self>,
+        claim: Claim,
+        executor: Executor,
+        stop: CancellationToken,
+    ) -> Result<()> {
         let run = &claim.run;
         let cancel = stop.child_token();
         let working = async {
@@ -52,9 +60,21 @@ impl Service {
             };
             self.let_go(run, exit).await
         };
-        let result = working.instrument(tracing::info_span!("run", id = run.id, name = run.definition.name)).await;
+        let result = working
+            .instrument(tracing::info_span!(
+                "run",
+                id = run.id,
+                name = run.definition.name
+            ))
+            .await;
         self.live.lock().remove(&run.id);
-        result.or_else(|error| if error.is::<LeaseLost>() { Ok(()) } else { Err(error) })
+        result.or_else(|error| {
+            if error.is::<LeaseLost>() {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })
     }
 
     /// Renews the lease, and cancels the work when a person asks or the lease is lost.
@@ -71,7 +91,13 @@ impl Service {
                 }
                 anyhow::Ok(held.cancelled_by.is_some())
             };
-            let must_stop = look.await.or_else(|error| if error.is::<LeaseLost>() { Ok(true) } else { Err(error) });
+            let must_stop = look.await.or_else(|error| {
+                if error.is::<LeaseLost>() {
+                    Ok(true)
+                } else {
+                    Err(error)
+                }
+            });
             if logged("lease", must_stop) == Some(true) {
                 cancel.cancel();
             }
@@ -82,21 +108,38 @@ impl Service {
         }
     }
 
-    async fn see_through(self: &Arc<Self>, claim: &Claim, executor: Executor, cancel: &CancellationToken) -> Result<Exit> {
+    async fn see_through(
+        self: &Arc<Self>,
+        claim: &Claim,
+        executor: Executor,
+        cancel: &CancellationToken,
+    ) -> Result<Exit> {
         let proposal = if claim.run.proposed {
-            self.store.read().await?.proposal_with_pack(claim.run.id).await?
+            self.store
+                .read()
+                .await?
+                .proposal_with_pack(claim.run.id)
+                .await?
         } else {
-            let prepared = match cancel.run_until_cancelled(self.prepare(claim)).await.transpose()? {
+            let prepared = match cancel
+                .run_until_cancelled(self.prepare(claim))
+                .await
+                .transpose()?
+            {
                 None => return Ok(Exit::HandedBack),
                 Some(Err(ending)) => return Ok(Exit::Ended(ending, None)),
                 Some(Ok(prepared)) => prepared,
             };
             let host = RunHost::new(self.clone(), claim.run.clone(), prepared.repositories);
-            let mut proposal = host.recording(executor(prepared.job, host.clone(), cancel.clone())).await;
+            let mut proposal = host
+                .recording(executor(prepared.job, host.clone(), cancel.clone()))
+                .await;
             proposal.notes.extend(prepared.notes);
             match &proposal.outcome {
                 Outcome::Failed(_) if cancel.is_cancelled() => return Ok(Exit::HandedBack),
-                Outcome::Failed(failure) if failure.cause == Cause::Outage && proposal.base.is_none() => {
+                Outcome::Failed(failure)
+                    if failure.cause == Cause::Outage && proposal.base.is_none() =>
+                {
                     return Err(failure.clone().into());
                 }
                 _ => proposal,
@@ -121,17 +164,30 @@ impl Service {
             Verdict::Ready => {}
             Verdict::Refused(failure) => return Ok(Exit::Ended(failure.into(), None)),
             Verdict::NeedsApproval(summary) => {
-                let outputs = proposal.outputs.iter().map(serde_json::to_string_pretty).collect::<Result<Vec<_>, _>>()?;
-                let mut request = ApprovalRequest { summary, detail: outputs.join("\n") };
+                let outputs = proposal
+                    .outputs
+                    .iter()
+                    .map(serde_json::to_string_pretty)
+                    .collect::<Result<Vec<_>, _>>()?;
+                let mut request = ApprovalRequest {
+                    summary,
+                    detail: outputs.join("\n"),
+                };
                 if let Some(attendant) = &self.attendant {
                     request.detail = format!("{patch}{}", request.detail);
                     if let Decision::Denied { why } = attendant.approve(&request).await {
-                        let reason = format!("{}. It was not approved: {why}", request.summary.trim_end_matches('.'));
+                        let reason = format!(
+                            "{}. It was not approved: {why}",
+                            request.summary.trim_end_matches('.')
+                        );
                         return Ok(Exit::Ended(Ending::cancelled(reason), None));
                     }
                 } else {
                     let approvals = self.store.read().await?.approvals_of(run.id).await?;
-                    if !approvals.iter().any(|given| given.kind == ApprovalKind::Publish && given.state == ApprovalState::Approved) {
+                    if !approvals.iter().any(|given| {
+                        given.kind == ApprovalKind::Publish
+                            && given.state == ApprovalState::Approved
+                    }) {
                         return Ok(Exit::NeedsApproval(request));
                     }
                 }
@@ -139,16 +195,36 @@ impl Service {
         }
         let published = match &self.local {
             Some(local) => self.publish_locally(local, claim, &run, &proposal).await?,
-            None => self.publisher(&claim.repository).publish(&run, &proposal).await?,
+            None => {
+                self.publisher(&claim.repository)
+                    .publish(&run, &proposal)
+                    .await?
+            }
         };
-        let state = if proposal.outcome == Outcome::Done { RunState::Succeeded } else { RunState::NothingToDo };
+        let state = if proposal.outcome == Outcome::Done {
+            RunState::Succeeded
+        } else {
+            RunState::NothingToDo
+        };
         Ok(Exit::Ended(Ending::plain(state), Some(published)))
     }
 
     async fn review(&self, claim: &Claim, run: &Run, proposal: &Proposal) -> Result<Reviewed> {
         match &self.local {
-            Some(local) => crate::publish::review(&self.git_of(local, run)?, &self.settings, &claim.repository, run, proposal).await,
-            None => Ok(self.publisher(&claim.repository).review(run, proposal).await?),
+            Some(local) => {
+                crate::publish::review(
+                    &self.git_of(local, run)?,
+                    &self.settings,
+                    &claim.repository,
+                    run,
+                    proposal,
+                )
+                .await
+            }
+            None => Ok(self
+                .publisher(&claim.repository)
+                .review(run, proposal)
+                .await?),
         }
     }
 
@@ -159,12 +235,16 @@ impl Service {
         db.save_proposal(run.id, proposal, patch).await?;
         if !run.proposed {
             let definition = &run.definition;
-            let may_remember = definition.memory && !run.request.occasion.restricted && run.permissions != Permissions::Plan;
+            let may_remember = definition.memory
+                && !run.request.occasion.restricted
+                && run.permissions != Permissions::Plan;
             if let Some(notes) = proposal.memory.as_ref().filter(|_| may_remember) {
                 db.save_notes(run.loop_id, notes).await?;
             }
-            if let (Some(prompt), Some(requirements)) = (&definition.prompt, &proposal.requirements) {
-                db.save_derived_requirements(run.loop_id, prompt, requirements).await?;
+            if let (Some(prompt), Some(requirements)) = (&definition.prompt, &proposal.requirements)
+            {
+                db.save_derived_requirements(run.loop_id, prompt, requirements)
+                    .await?;
             }
             run.announce |= proposal.outcome != Outcome::NotNeeded;
             run.commit_sha = proposal.base.clone().or(run.commit_sha);
@@ -186,8 +266,14 @@ impl Service {
                 run.published = published.map(serde_json::to_value).transpose()?;
                 self.finish(&mut db, run, ending).await?;
             }
-            Ok(Exit::NeedsApproval(request)) => drop(self.await_approval(&mut db, run, ApprovalKind::Publish, &request).await?),
-            Ok(Exit::HandedBack) if self.local.is_some() => self.finish(&mut db, run, Ending::cancelled("Interrupted.")).await?,
+            Ok(Exit::NeedsApproval(request)) => drop(
+                self.await_approval(&mut db, run, ApprovalKind::Publish, &request)
+                    .await?,
+            ),
+            Ok(Exit::HandedBack) if self.local.is_some() => {
+                self.finish(&mut db, run, Ending::cancelled("Interrupted."))
+                    .await?
+            }
             Ok(Exit::HandedBack) => self.hand_back(&mut db, run).await?,
             Err(error) => {
                 let failure = failure_of(&error, &run);
@@ -209,13 +295,19 @@ fn failure_of(error: &anyhow::Error, run: &Run) -> Failure {
     if let Some(failure) = error.downcast_ref::<Failure>() {
         return failure.clone();
     }
-    match (error.downcast_ref::<PublishError>(), error.downcast_ref::<github::Error>()) {
+    match (
+        error.downcast_ref::<PublishError>(),
+        error.downcast_ref::<github::Error>(),
+    ) {
         (Some(PublishError::Failed(failure)), _) => failure.clone(),
         (Some(PublishError::Retry { why, .. }), _) => Cause::Outage.because(why),
         (_, Some(error)) => Cause::Outage.because(format!("{error}.")),
         _ => {
             tracing::error!(error = format!("{error:#}"), "a run met an internal error");
-            Cause::Machine.because(format!("Loops met an internal error. The log has it under run {}.", run.id))
+            Cause::Machine.because(format!(
+                "Loops met an internal error. The log has it under run {}.",
+                run.id
+            ))
         }
     }
 }

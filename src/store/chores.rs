@@ -59,7 +59,11 @@ impl Db {
     }
 
     pub async fn next_chore_of(&mut self, kind: ChoreKind, now: Time) -> Result<Option<Chore>> {
-        self.optional("SELECT * FROM chores WHERE kind = $1 AND due_at <= $2 LIMIT 1", &[&kind, &now]).await
+        self.optional(
+            "SELECT * FROM chores WHERE kind = $1 AND due_at <= $2 LIMIT 1",
+            &[&kind, &now],
+        )
+        .await
     }
 
     /// Being worked on or not.
@@ -82,11 +86,28 @@ impl Db {
 
     /// It is next due `again`, or never; but if it was asked for meanwhile, it stays due.
     pub async fn finish_chore(&mut self, chore: &Chore, again: Option<Time>) -> Result<()> {
-        let Chore { kind, target, version, .. } = chore;
+        let Chore {
+            kind,
+            target,
+            version,
+            ..
+        } = chore;
         let unchanged = "kind = $1 AND target = $2 AND version = $3";
         match &again {
-            Some(again) => self.execute(&format!("UPDATE chores SET due_at = $4 WHERE {unchanged}"), &[kind, target, version, again]).await?,
-            None => self.execute(&format!("DELETE FROM chores WHERE {unchanged}"), &[kind, target, version]).await?,
+            Some(again) => {
+                self.execute(
+                    &format!("UPDATE chores SET due_at = $4 WHERE {unchanged}"),
+                    &[kind, target, version, again],
+                )
+                .await?
+            }
+            None => {
+                self.execute(
+                    &format!("DELETE FROM chores WHERE {unchanged}"),
+                    &[kind, target, version],
+                )
+                .await?
+            }
         };
         self.wake(Topic::Chores);
         let sql =
@@ -96,7 +117,9 @@ impl Db {
 
     /// For a run on somebody's own checkout, which reports nothing to GitHub.
     pub async fn forget_chores_but(&mut self, kind: ChoreKind) -> Result<()> {
-        self.execute("DELETE FROM chores WHERE kind <> $1", &[&kind]).await.map(drop)
+        self.execute("DELETE FROM chores WHERE kind <> $1", &[&kind])
+            .await
+            .map(drop)
     }
 
     pub async fn put_off_chore(&mut self, chore: &Chore, until: Time) -> Result<()> {

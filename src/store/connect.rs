@@ -108,7 +108,10 @@ impl Store {
     pub(super) async fn snapshot(&self) -> Result<Db> {
         Ok(self.db(match &self.pools {
             Pools::Sqlite { readers, .. } => Link::SqliteTransaction(readers.begin().await?),
-            Pools::Postgres(pool) => Link::PostgresTransaction(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?),
+            Pools::Postgres(pool) => Link::PostgresTransaction(
+                pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                    .await?,
+            ),
         }))
     }
 

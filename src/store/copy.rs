@@ -26,11 +26,17 @@ row! {
 pub async fn copy_sqlite(from: &Path, to: &Path) -> Result<()> {
     let copy = async {
         let mut source = SqliteConnectOptions::new().filename(from).connect().await?;
-        sqlx::query("SELECT 1 FROM _sqlx_migrations, runs LIMIT 0").execute(&mut source).await?;
-        sqlx::query("VACUUM INTO $1").bind(to.to_string_lossy()).execute(&mut source).await?;
+        sqlx::query("SELECT 1 FROM _sqlx_migrations, runs LIMIT 0")
+            .execute(&mut source)
+            .await?;
+        sqlx::query("VACUUM INTO $1")
+            .bind(to.to_string_lossy())
+            .execute(&mut source)
+            .await?;
         source.close().await
     };
-    copy.await.with_context(|| format!("cannot copy {} as a database of Loops", from.display()))
+    copy.await
+        .with_context(|| format!("cannot copy {} as a database of Loops", from.display()))
 }
 
 impl Store {
@@ -38,16 +44,24 @@ impl Store {
     /// be SQLite, whose catalogue says what there is to copy. Gives the number of rows.
     pub async fn copy_into(&self, target: &Store) -> Result<usize> {
         let (mut from, mut to) = (self.snapshot().await?, target.write().await?);
-        let catalogue = if from.is_postgres() { &mut to } else { &mut from };
+        let catalogue = if from.is_postgres() {
+            &mut to
+        } else {
+            &mut from
+        };
         // In the order of their making, in which a table follows those that it refers to.
         let sql = "SELECT m.name AS owner, c.name, c.type AS kind, c.pk AS key FROM sqlite_master m, pragma_table_info(m.name) c
                    WHERE m.type = 'table' AND m.name NOT IN ('_sqlx_migrations') AND m.name NOT LIKE 'sqlite%' ORDER BY m.rowid, c.cid";
         let columns: Vec<TableColumn> = catalogue.all(sql, &[]).await?;
         let used = to.rows("SELECT 1 FROM repositories LIMIT 1", &[]).await?;
-        ensure!(used.is_empty(), "the database to fill is in use already, and is left untouched: name an empty one");
+        ensure!(
+            used.is_empty(),
+            "the database to fill is in use already, and is left untouched: name an empty one"
+        );
         let mut rows = 0;
         for table in columns.chunk_by(|one, other| one.owner == other.owner) {
-            to.execute(&format!("DELETE FROM {}", table[0].owner), &[]).await?;
+            to.execute(&format!("DELETE FROM {}", table[0].owner), &[])
+                .await?;
             rows += copy_table(&mut from, &mut to, table).await?;
         }
         to.commit().await.map(|()| rows)
@@ -56,19 +70,44 @@ impl Store {
 
 async fn copy_table(from: &mut Db, to: &mut Db, columns: &[TableColumn]) -> Result<usize> {
     let table = &columns[0].owner;
-    let key = columns.iter().filter(|column| column.key > 0).sorted_by_key(|column| column.key).collect_vec();
+    let key = columns
+        .iter()
+        .filter(|column| column.key > 0)
+        .sorted_by_key(|column| column.key)
+        .collect_vec();
     let order = key.iter().map(|column| &column.name).join(", ");
-    let after = format!("WHERE ({order}) > ({})", (1..=key.len()).map(|at| format!("${at}")).join(", "));
-    let insert = format!("INSERT INTO {table} ({}) VALUES {{rows}}", columns.iter().map(|column| &column.name).join(", "));
+    let after = format!(
+        "WHERE ({order}) > ({})",
+        (1..=key.len()).map(|at| format!("${at}")).join(", ")
+    );
+    let insert = format!(
+        "INSERT INTO {table} ({}) VALUES {{rows}}",
+        columns.iter().map(|column| &column.name).join(", ")
+    );
     let (mut last, mut count) = (Vec::<Param>::new(), 0);
     loop {
         let after = if last.is_empty() { "" } else { &after };
         let params = last.iter().map(|param| param as &dyn ToParam).collect_vec();
-        let page = from.rows(&format!("SELECT * FROM {table} {after} ORDER BY {order} LIMIT {PAGE}"), &params).await?;
-        let Some(end) = page.last() else { return Ok(count) };
+        let page = from
+            .rows(
+                &format!("SELECT * FROM {table} {after} ORDER BY {order} LIMIT {PAGE}"),
+                &params,
+            )
+            .await?;
+        let Some(end) = page.last() else {
+            return Ok(count);
+        };
         last = key.iter().map(|column| value(end, column)).try_collect()?;
         count += page.len();
-        let values = page.iter().map(|row| columns.iter().map(|column| value(row, column)).try_collect()).try_collect()?;
+        let values = page
+            .iter()
+            .map(|row| {
+                columns
+                    .iter()
+                    .map(|column| value(row, column))
+                    .try_collect()
+            })
+            .try_collect()?;
         to.execute_rows(&insert, values).await?;
     }
 }

@@ -68,7 +68,11 @@ impl Db {
 
     /// Up to when GitHub's list of failed deliveries has been gone through.
     pub async fn recovered_until(&mut self) -> Result<Option<Time>> {
-        self.optional("SELECT value FROM counters WHERE name = 'recovered-until'", &[]).await
+        self.optional(
+            "SELECT value FROM counters WHERE name = 'recovered-until'",
+            &[],
+        )
+        .await
     }
 
     pub async fn set_recovered_until(&mut self, time: Time) -> Result<()> {

@@ -132,7 +132,9 @@ impl Db {
 
     /// The installation's `.loops` repository.
     pub async fn organisation_home(&mut self, installation_id: i64) -> Result<Option<Repository>> {
-        let sql = format!("{REPOSITORIES} WHERE installation_id = $1 AND lower(name) LIKE '%/.loops' ORDER BY unavailable NULLS FIRST");
+        let sql = format!(
+            "{REPOSITORIES} WHERE installation_id = $1 AND lower(name) LIKE '%/.loops' ORDER BY unavailable NULLS FIRST"
+        );
         self.optional(&sql, &[&installation_id]).await
     }
 
@@ -181,7 +183,9 @@ impl Db {
             file,
             file_problem,
             file_digest,
-            read_at_commit, read_at } = state;
+            read_at_commit,
+            read_at,
+        } = state;
         self.wake(Topic::Loops);
         self.execute(
             sql,
@@ -189,7 +193,10 @@ impl Db {
                 &repository_id,
                 file,
                 file_problem,
-                file_digest, read_at_commit, read_at],
+                file_digest,
+                read_at_commit,
+                read_at,
+            ],
         )
         .await
         .map(drop)

@@ -158,7 +158,11 @@ impl Db {
                    UNION ALL SELECT 'webhooks', COUNT(*) FROM deliveries WHERE ready_at IS NOT NULL
                    UNION ALL SELECT 'webhooks-set-aside', COUNT(*) FROM deliveries WHERE ready_at IS NULL AND problem IS NOT NULL
                    UNION ALL SELECT 'chores', COUNT(*) FROM chores";
-        self.rows(sql, &[]).await?.iter().map(|row| Ok((row.get("queue")?, row.get("length")?))).collect()
+        self.rows(sql, &[])
+            .await?
+            .iter()
+            .map(|row| Ok((row.get("queue")?, row.get("length")?)))
+            .collect()
     }
 
     /// Frees every lease on deliveries and chores, for a server that knows it is the only one.

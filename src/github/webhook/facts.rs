@@ -11,8 +11,15 @@ impl Item {
             title: self.title.clone(),
             author: self.user.login.clone(),
             labels: self.labels.iter().map(|label| label.name.clone()).collect(),
-            assignees: self.assignees.iter().map(|user| user.login.clone()).collect(),
-            milestone: self.milestone.as_ref().map(|milestone| milestone.title.clone()),
+            assignees: self
+                .assignees
+                .iter()
+                .map(|user| user.login.clone())
+                .collect(),
+            milestone: self
+                .milestone
+                .as_ref()
+                .map(|milestone| milestone.title.clone()),
             issue_type: self.kind.as_ref().map(|kind| kind.name.clone()),
             base: self.base.as_ref().map(|branch| branch.name.clone()),
             head: self.head.as_ref().map(|branch| branch.name.clone()),
@@ -28,7 +35,10 @@ impl Item {
 impl Payload {
     pub fn facts(&self) -> Facts {
         let Some(item) = self.item() else {
-            let branch = self.repository.as_ref().map(|place| place.default_branch.clone());
+            let branch = self
+                .repository
+                .as_ref()
+                .map(|place| place.default_branch.clone());
             let title = match (&self.release, self.commits.last()) {
                 (Some(release), _) if release.name.is_empty() => &release.tag_name,
                 (Some(release), _) => &release.name,
@@ -51,12 +61,18 @@ impl Payload {
             ("opened", _) => facts.labels.clone(),
             _ => Vec::new(),
         };
-        Facts { changed: self.changed(), added, ..facts }
+        Facts {
+            changed: self.changed(),
+            added,
+            ..facts
+        }
     }
 
     pub fn changed(&self) -> Vec<Changed> {
         if let Some((field, _)) = self.changed_field() {
-            let status = field.eq_ignore_ascii_case("status").then_some(Changed::Status);
+            let status = field
+                .eq_ignore_ascii_case("status")
+                .then_some(Changed::Status);
             return status.into_iter().chain([Changed::Field]).collect();
         }
         match &*self.action {
@@ -92,9 +108,13 @@ impl Payload {
         let assignee = self.assignee.iter().map(|user| user.login.clone());
         match &*self.action {
             "opened" | "transferred" => return None,
-            "labeled" => before.labels.retain(|name| !label.clone().any(|added| added == *name)),
+            "labeled" => before
+                .labels
+                .retain(|name| !label.clone().any(|added| added == *name)),
             "unlabeled" => before.labels.extend(label),
-            "assigned" => before.assignees.retain(|login| !assignee.clone().any(|added| added == *login)),
+            "assigned" => before
+                .assignees
+                .retain(|login| !assignee.clone().any(|added| added == *login)),
             "unassigned" => before.assignees.extend(assignee),
             "milestoned" => before.milestone = None,
             "demilestoned" => before.milestone = Some(self.milestone.title.clone()),

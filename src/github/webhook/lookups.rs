@@ -38,23 +38,32 @@ impl Repo {
 
     /// The open pull requests whose head is `commit`. A check suite lists none that come from forks.
     pub async fn open_pull_requests_at(&self, commit: &str) -> Result<Vec<Item>> {
-        let mut open: Vec<Item> = self.list("pulls?state=open&sort=updated&direction=desc", 300).await?;
+        let mut open: Vec<Item> = self
+            .list("pulls?state=open&sort=updated&direction=desc", 300)
+            .await?;
         open.retain(|item| item.head.as_ref().is_some_and(|head| head.sha == commit));
         Ok(open)
     }
 
     async fn compare(&self, base: &str, head: &str) -> Result<Option<Comparison>> {
-        self.get(&format!("compare/{}...{}", segments(base), segment(head))).await.optional()
+        self.get(&format!("compare/{}...{}", segments(base), segment(head)))
+            .await
+            .optional()
     }
 
     pub async fn branch_holds(&self, branch: &str, commit: &str) -> Result<bool> {
         let comparison = self.compare(branch, commit).await?;
-        Ok(comparison.is_some_and(|comparison| ["behind", "identical"].contains(&&*comparison.status)))
+        Ok(comparison
+            .is_some_and(|comparison| ["behind", "identical"].contains(&&*comparison.status)))
     }
 
     /// GitHub lists the first 300.
     pub async fn paths_between(&self, base: &str, head: &str) -> Result<Vec<String>> {
-        let files = self.compare(base, head).await?.into_iter().flat_map(|comparison| comparison.files);
+        let files = self
+            .compare(base, head)
+            .await?
+            .into_iter()
+            .flat_map(|comparison| comparison.files);
         Ok(files.map(|file| file.filename).collect())
     }
 
@@ -69,18 +78,32 @@ impl Repo {
     }
 
     pub async fn failed_check_names(&self, commit: &str) -> Result<Vec<String>> {
-        let checks: Vec<CheckRun> = self.list(&format!("commits/{}/check-runs", segment(commit)), 1000).await?;
-        Ok(checks.into_iter().filter(|check| is_failure(&check.conclusion)).map(|check| check.name).collect())
+        let checks: Vec<CheckRun> = self
+            .list(&format!("commits/{}/check-runs", segment(commit)), 1000)
+            .await?;
+        Ok(checks
+            .into_iter()
+            .filter(|check| is_failure(&check.conclusion))
+            .map(|check| check.name)
+            .collect())
     }
 
     /// The number of the issue with this GraphQL id, if it is in this repository.
     pub async fn issue_of_node(&self, node: &str) -> Result<Option<u64>> {
         let query = "query IssueOfNode($id: ID!) { node(id: $id) { ... on Issue { number repository { databaseId } } } }";
-        let answer = match self.graphql::<Value>(query, json!({"id": node})).await.optional() {
+        let answer = match self
+            .graphql::<Value>(query, json!({"id": node}))
+            .await
+            .optional()
+        {
             Err(error) if error.says(403, "") => None,
             answer => answer?,
         };
-        let issue = answer.map(|mut answer| answer["node"].take()).unwrap_or_default();
-        Ok(issue["number"].as_u64().filter(|_| issue["repository"]["databaseId"] == self.id()))
+        let issue = answer
+            .map(|mut answer| answer["node"].take())
+            .unwrap_or_default();
+        Ok(issue["number"]
+            .as_u64()
+            .filter(|_| issue["repository"]["databaseId"] == self.id()))
     }
 }

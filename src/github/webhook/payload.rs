@@ -18,7 +18,9 @@ macro_rules! tolerant {
     )+};
 }
 
-fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
     Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
@@ -117,7 +119,9 @@ impl Payload {
             payload: String,
         }
         if content_type.starts_with("application/x-www-form-urlencoded") {
-            return Ok(serde_json::from_str(&serde_urlencoded::from_bytes::<Form>(body)?.payload)?);
+            return Ok(serde_json::from_str(
+                &serde_urlencoded::from_bytes::<Form>(body)?.payload,
+            )?);
         }
         Ok(serde_json::from_slice(body)?)
     }
@@ -128,13 +132,19 @@ impl Payload {
     }
 
     pub fn pushed_paths(&self) -> impl Iterator<Item = &String> {
-        self.commits.iter().flat_map(|commit| [&commit.added, &commit.modified, &commit.removed]).flatten()
+        self.commits
+            .iter()
+            .flat_map(|commit| [&commit.added, &commit.modified, &commit.removed])
+            .flatten()
     }
 
     /// Whether the push may have changed files that its commits do not list.
     pub fn hides_paths(&self) -> bool {
         const MOST_COMMITS: usize = 2048;
-        self.forced || self.created || self.commits.len() >= MOST_COMMITS || self.pushed_paths().next().is_none()
+        self.forced
+            || self.created
+            || self.commits.len() >= MOST_COMMITS
+            || self.pushed_paths().next().is_none()
     }
 }
 
@@ -151,7 +161,9 @@ impl Item {
 
     pub fn is_fork(&self) -> bool {
         let repository = |branch: &Branch| branch.repo.as_ref().map(|repo| repo.id);
-        let (Some(head), Some(base)) = (&self.head, &self.base) else { return false };
+        let (Some(head), Some(base)) = (&self.head, &self.base) else {
+            return false;
+        };
         repository(head).is_none() || repository(head) != repository(base)
     }
 }
