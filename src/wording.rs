@@ -1,8 +1,10 @@
 //! The parts of a message that tells a person what they wrote wrongly.
 
 use std::fmt::Display;
+use std::str::FromStr;
 
 use itertools::Itertools;
+use strum::VariantNames;
 
 /// What is wrong with a piece of text, and how to put it right.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,6 +32,12 @@ impl Mistake {
         });
         Self::new(format!("{} is not {kind}", quoted(word)), help)
     }
+}
+
+/// Reads one of an enum's fixed words.
+pub fn word<T: FromStr + VariantNames>(text: &str, kind: &str) -> Result<T, Mistake> {
+    text.parse()
+        .map_err(|_| Mistake::unknown(text, kind, T::VARIANTS))
 }
 
 /// A person's text in backticks, on one line, cut if it is long.

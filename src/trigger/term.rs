@@ -5,7 +5,7 @@ use std::str::FromStr;
 use strum::{Display, EnumString, VariantNames};
 
 use super::{Changed, EventName, Facts, Lookup, PathGlobs};
-use crate::wording::{Mistake, quoted};
+use crate::wording::{Mistake, quoted, word};
 
 /// Phones and word processors turn the first into the others.
 pub const QUOTES: [char; 3] = ['"', '“', '”'];
@@ -250,11 +250,6 @@ fn login(text: &str) -> Result<String, Mistake> {
         Some(app) => format!("{app}[bot]"),
         None => text.trim_start_matches('@').to_owned(),
     })
-}
-
-fn word<T: FromStr + VariantNames>(text: &str, kind: &str) -> Result<T, Mistake> {
-    text.parse()
-        .map_err(|_| Mistake::unknown(text, kind, T::VARIANTS))
 }
 
 fn unquoted(text: &str) -> String {
