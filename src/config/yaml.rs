@@ -106,7 +106,7 @@ impl<'a> Loader<'a> {
         for next in &mut self.parser {
             let (event, span) = next.map_err(|error| explain(&error, self.source))?;
             match event {
-                Event::SequenceEnd | Event::MappingEnd => break,
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => break,
                 _ if event.is_node() => return Ok(Some((event, span))),
                 _ => {}
             }
@@ -145,7 +145,10 @@ impl<'a> Loader<'a> {
                 value, style, tag, ..
             } => {
                 self.weight += value.len();
-                match (&**value, *style == ScalarStyle::Plain && tag.is_none()) {
+                match (
+                    &**value,
+                    matches!(style, ScalarStyle::Plain { .. }) && tag.is_none(),
+                ) {
                     ("" | "~", true) if span.is_empty() || value.is_empty() => Value::Blank,
                     ("~" | "null" | "Null" | "NULL", true) => Value::Null,
                     (text, _) => Value::Text(text.into()),
