@@ -11,6 +11,7 @@ use super::files::Push;
 use super::leases::LEASE;
 use super::tasks::{Task, caught};
 use crate::github::webhook::{Concern, Hook, Payload};
+use crate::policy::topic_key;
 use crate::store::{ChoreKind, Delivery, Repository, Time};
 
 impl Service {
@@ -183,6 +184,15 @@ impl Service {
         let Some(item) = payload.item() else {
             return Ok(());
         };
+        if let Some(deleted) = item
+            .head
+            .as_ref()
+            .and_then(|head| head.name.strip_prefix("loops-file/delete-"))
+            && item.merged
+            && item.user.login == self.bot_login().await?
+        {
+            return self.purge_deleted_loop(repository, payload, deleted).await;
+        }
         // Closing and reopening can arrive in either order, but a merge is final.
         let item = if item.merged {
             item.clone()
@@ -203,6 +213,39 @@ impl Service {
         {
             db.stir_waiting_runs(repository.installation_id, now)
                 .await?;
+        }
+        db.commit().await
+    }
+
+    /// The merge of `/loops delete` takes the loop's history at once. `key` begins with the loop's name.
+    async fn purge_deleted_loop(
+        &self,
+        repository: &Repository,
+        payload: &Payload,
+        key: &str,
+    ) -> Result<()> {
+        let Some((item, base)) = payload
+            .item()
+            .and_then(|item| Some((item, item.base.as_ref()?)))
+        else {
+            return Ok(());
+        };
+        // The merge's push may not have arrived yet.
+        let merge = Push {
+            by: &payload.sender.login,
+            before: &base.sha,
+            after: &item.merge_commit_sha,
+        };
+        self.read_file(repository, Some(merge)).await?;
+        let mut db = self.store.write().await?;
+        let mut removed = db.loops_from(repository.id).await?;
+        // One that still has its owner was removed by somebody who does not manage it.
+        removed.retain(|row| {
+            row.removed_at.is_some() && row.owner.is_none() && key.starts_with(&topic_key(&row.key))
+        });
+        let longest = removed.iter().map(|row| row.key.len()).max();
+        for row in removed.iter().filter(|row| Some(row.key.len()) == longest) {
+            db.purge_loop(row.id).await?;
         }
         db.commit().await
     }

@@ -179,6 +179,10 @@ impl Db {
 
     /// Deletes the loop with its history and memory.
     pub async fn purge_loop(&mut self, id: i64) -> Result<()> {
+        // A run that is still ending can no longer settle what it holds, so that counts in full.
+        let sql = "UPDATE spend SET held = FALSE WHERE held AND (repository_id, loop_key) IN
+                   (SELECT repository_id, key FROM loops WHERE id = $1)";
+        self.execute(sql, &[&id]).await?;
         self.wake(Topic::Loops);
         self.execute("DELETE FROM loops WHERE id = $1", &[&id])
             .await

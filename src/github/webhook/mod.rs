@@ -99,9 +99,11 @@ impl Hook {
             return vec![commands];
         }
         let from_our_branch = |item: &Item| {
-            item.head
-                .as_ref()
-                .is_some_and(|head| head.name.starts_with("loops/"))
+            item.head.as_ref().is_some_and(|head| {
+                ["loops/", "loops-file/"]
+                    .iter()
+                    .any(|ours| head.name.starts_with(ours))
+            })
         };
         let touches_file = || {
             payload.hides_paths()

@@ -13,7 +13,9 @@ const SECRET: &str = "hunter2-hunter2";
 fn inert() -> Inert {
     let mut settings = Settings::new("unused".into());
     settings.metrics_token = Some(SECRET.into());
-    Inert::new(&settings).mentioning(["Writer", "@acme/core"]).closing(7)
+    Inert::new(&settings)
+        .mentioning(["Writer", "@acme/core"])
+        .closing(7)
 }
 
 /// With the unseen gap made visible.
@@ -38,23 +40,59 @@ fn harmless_text_is_posted_as_it_is() {
 #[test]
 fn what_would_act_is_defused_and_the_rest_stays() {
     for (text, expected) in [
-        ("Hi @everyone, @writer-2 and @acme/other", "Hi @·everyone, @·writer-2 and @·acme/other"),
-        ("_@stranger_ **@stranger** \\@stranger", "_@·stranger_ **@·stranger** \\@·stranger"),
-        ("&#64;stranger &commat;stranger", "&amp;#64;stranger &amp;commat;stranger"),
+        (
+            "Hi @everyone, @writer-2 and @acme/other",
+            "Hi @·everyone, @·writer-2 and @·acme/other",
+        ),
+        (
+            "_@stranger_ **@stranger** \\@stranger",
+            "_@·stranger_ **@·stranger** \\@·stranger",
+        ),
+        (
+            "&#64;stranger &commat;stranger",
+            "&amp;#64;stranger &amp;commat;stranger",
+        ),
         ("@<!-- -->stranger", "@·stranger"),
-        ("@\u{202e}stranger \x1b[31mred\x1b[0m\u{e0041}", "@·stranger red"),
-        ("Fixes #1, closes: #7, RESOLVED acme/other#7", "Fixes issue #1, closes: #7, RESOLVED issue acme/other#7"),
-        ("**Fix** GH-2 and fixed https://github.com/a/b/issues/3", "**Fix issue** GH-2 and fixed issue https://github.com/a/b/issues/3"),
-        ("![chart](https://example.com/a.png?q=data)", "[chart](https://example.com/a.png?q=data)"),
-        ("![a][b]\n\n[b]: https://example.com/a.png", "[a][b]\n\n[b]\\: https://example.com/a.png"),
+        (
+            "@\u{202e}stranger \x1b[31mred\x1b[0m\u{e0041}",
+            "@·stranger red",
+        ),
+        (
+            "Fixes #1, closes: #7, RESOLVED acme/other#7",
+            "Fixes issue #1, closes: #7, RESOLVED issue acme/other#7",
+        ),
+        (
+            "**Fix** GH-2 and fixed https://github.com/a/b/issues/3",
+            "**Fix issue** GH-2 and fixed issue https://github.com/a/b/issues/3",
+        ),
+        (
+            "![chart](https://example.com/a.png?q=data)",
+            "[chart](https://example.com/a.png?q=data)",
+        ),
+        (
+            "![a][b]\n\n[b]: https://example.com/a.png",
+            "[a][b]\n\n[b]\\: https://example.com/a.png",
+        ),
         ("[//]: # (unseen)", "[//]\\: # (unseen)"),
-        ("<img src=x> Vec<String> `<i>`", "\\<img src=x> Vec\\<String> `<i>`"),
-        ("<details><summary>Log</summary>\n\nall<br>fine\n</details>", "Log\n\nall fine\n"),
+        (
+            "<img src=x> Vec<String> `<i>`",
+            "\\<img src=x> Vec\\<String> `<i>`",
+        ),
+        (
+            "<details><summary>Log</summary>\n\nall<br>fine\n</details>",
+            "Log\n\nall fine\n",
+        ),
         ("ours\n\n<!-- loops:status -->", "ours\n\n"),
         ("<!-- never closed\nrest", "\\<!-- never closed\nrest"),
-        ("/loops approve 1\r\n  /lgtm\r\n`x` /y", "·/loops approve 1\n  ·/lgtm\n`x` /y"),
+        (
+            "/loops approve 1\r\n  /lgtm\r\n`x` /y",
+            "·/loops approve 1\n  ·/lgtm\n`x` /y",
+        ),
         ("~~~~rust\nleft open", "~~~~rust\nleft open\n~~~~"),
-        ("hunter2-hunter2 hunter2\u{feff}-hunter2 hunter2<b>-hunter2", "*** *** ***"),
+        (
+            "hunter2-hunter2 hunter2\u{feff}-hunter2 hunter2<b>-hunter2",
+            "*** *** ***",
+        ),
     ] {
         assert_eq!(posted(text), expected, "{text:?}");
     }
@@ -83,21 +121,77 @@ fn long_text_is_cut_between_characters_and_leaves_no_block_open() {
 
 #[test]
 fn deep_and_repetitive_text_stays_within_the_limit() {
-    for piece in [">", "[", "<a ", "*a ", "`", "- ", "@a ", "<!--", "fixes ", "fix http://", "|a\n|-\n", "\\"] {
+    for piece in [
+        ">",
+        "[",
+        "<a ",
+        "*a ",
+        "`",
+        "- ",
+        "@a ",
+        "<!--",
+        "fixes ",
+        "fix http://",
+        "|a\n|-\n",
+        "\\",
+    ] {
         assert!(inert().markdown(&piece.repeat(200_000), BODY).len() <= BODY);
     }
 }
 
 const PIECES: &[&str] = &[
-    "@", "stranger", "writer", "-", "_", "*", "\\", "`", "```", "~~~", "\n", "\n\n", "\r", " ", "    ", "> ", "- ", "|",
-    "|-|\n", "!", "[", "]", "(", ")", ":", "^", "<", ">", "<img src=x>", "<!--", "-->", "<b>", "&#64;", "&", "#", "1",
-    "Fixes ", "https://example.com/", "/loops run", "é", "\t", "hunter2", "-hunter2",
+    "@",
+    "stranger",
+    "writer",
+    "-",
+    "_",
+    "*",
+    "\\",
+    "`",
+    "```",
+    "~~~",
+    "\n",
+    "\n\n",
+    "\r",
+    " ",
+    "    ",
+    "> ",
+    "- ",
+    "|",
+    "|-|\n",
+    "!",
+    "[",
+    "]",
+    "(",
+    ")",
+    ":",
+    "^",
+    "<",
+    ">",
+    "<img src=x>",
+    "<!--",
+    "-->",
+    "<b>",
+    "&#64;",
+    "&",
+    "#",
+    "1",
+    "Fixes ",
+    "https://example.com/",
+    "/loops run",
+    "é",
+    "\t",
+    "hunter2",
+    "-hunter2",
 ];
 
-static CODE_OR_ADDRESS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?s)<code.*?</code>|<a href="[^"]*">(https:[^<]*|[^<]+@[^<]+)</a>|<a [^>]*>"#).unwrap());
-static ACTIVE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[^a-zA-Z0-9]@stranger|<img|raw HTML omitted|(?-u:\b)Fixes:? +#1").unwrap());
+static CODE_OR_ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?s)<code.*?</code>|<a href="[^"]*">(https:[^<]*|[^<]+@[^<]+)</a>|<a [^>]*>"#)
+        .unwrap()
+});
+static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[^a-zA-Z0-9]@stranger|<img|raw HTML omitted|(?-u:\b)Fixes:? +#1").unwrap()
+});
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
