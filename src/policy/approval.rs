@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use crate::config::Permissions;
 use crate::run::Effect;
+use crate::wording::quoted;
 
 /// Files that steer Loops, GitHub or an agent, wherever they stand.
 const PROTECTED_FILES: &[&str] = &[
@@ -88,7 +89,7 @@ pub fn verdict_on_proposal<P: AsRef<str>>(
                 .into()
         }
         Permissions::Auto if protected.peek().is_some() => {
-            let names = protected.take(LISTED).map(|path| format!("`{path}`"));
+            let names = protected.take(LISTED).map(quoted);
             format!("it changes a protected path: {}", names.format(", "))
         }
         Permissions::Auto | Permissions::Full => return Verdict::Allowed,

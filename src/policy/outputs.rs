@@ -8,6 +8,7 @@ use crate::config::{IssueField, Loop, OutputKind, PathGlobs};
 use crate::run::{
     Fate, IssueEdit, KnownPullRequest, Message, Occasion, Output, Proposal, Review, Subject, Target,
 };
+use crate::wording::quoted;
 
 const LONGEST_KEY: usize = 60;
 
@@ -151,8 +152,8 @@ impl Grants<'_> {
             };
             format!(
                 "the change touches {}{more}, but `outputs.{kind}.paths` allows only {}",
-                quoted(outside.iter().take(LISTED)),
-                quoted(allowed)
+                names(outside.iter().take(LISTED)),
+                names(allowed)
             )
         })
     }
@@ -219,7 +220,7 @@ fn check_fields(edit: &IssueEdit, allowed: &[IssueField]) -> Result<(), Refusal>
     })?;
     for (field, _) in edited {
         require(allowed.contains(field), || {
-            format!("this loop may not edit `{field}`, only {}", quoted(allowed))
+            format!("this loop may not edit `{field}`, only {}", names(allowed))
         })?;
     }
     let title = edit.title.as_deref();
@@ -240,12 +241,12 @@ fn check_message(message: &Message, destinations: &[String]) -> Result<(), Refus
         require(destinations.contains(to), || {
             format!(
                 "this loop may not write to `{to}`, only to {}",
-                quoted(destinations)
+                names(destinations)
             )
         })
     })
 }
 
-fn quoted<T: std::fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
-    names.into_iter().map(|name| format!("`{name}`")).join(", ")
+fn names<T: ToString>(names: impl IntoIterator<Item = T>) -> String {
+    names.into_iter().map(|name| quoted(&name.to_string())).join(", ")
 }

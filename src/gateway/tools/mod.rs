@@ -98,6 +98,7 @@ impl Tools {
     async fn call_built_in(&self, tool: BuiltIn, arguments: JsonObject) -> anyhow::Result<String> {
         let proposals = &self.proposals;
         tool.check_offered(proposals.grants())?;
+        let arguments = rmcp::model::object(self.status.mask.hide_in_json(arguments.into()));
         if tool.output().is_some() {
             ensure!(
                 self.host.permissions().await? != Permissions::Plan,

@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 use crate::config::OutputKind;
 use crate::policy::{Grants, Refusal, check_allowance, require_text, topic_key};
-use crate::run::{Fate, Job, Output, Subject, Target};
+use crate::run::{Fate, Job, Output, Target};
 
 const LONGEST_MEMORY: usize = 64 << 10;
 
@@ -206,13 +206,7 @@ impl Proposals {
             return key.clone();
         }
         let unnamed = match self.job.definition.run {
-            Some(_) => self
-                .job
-                .occasion
-                .subject
-                .as_ref()
-                .map(Subject::key)
-                .unwrap_or_default(),
+            Some(_) => self.job.occasion.command_key(),
             None => new.title.clone(),
         };
         let mut keys = [&new.key, &unnamed].into_iter().map(|text| topic_key(text));
