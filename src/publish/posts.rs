@@ -19,8 +19,8 @@ use crate::store::{Run, Write};
 
 /// The longest that one post may take, with its wait for a turn to write.
 const DEADLINE: Duration = Duration::from_secs(45);
-/// Another writer of the same post is most often done within this many short waits.
-const POLLS: u32 = 100;
+/// Another writer of the same post is most often done within this, so it is waited for.
+const PATIENCE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(30);
 /// How many of our newest issues and pull requests are searched for a marker.
 const NEWEST_ISSUES: usize = 500;
@@ -99,28 +99,25 @@ impl Publisher {
 
     /// The row as it was. Until it is saved again, the stored one says that a write is under way.
     async fn hold(&self, key: &str, keeping: Keeping<'_>) -> Result<Write> {
-        let mut polls = 0;
+        let (repository_id, hold) = (self.repository.id, DEADLINE + REQUEST_TIMEOUT);
         loop {
             let (mut db, now) = (self.store.write().await?, self.clock.now());
             if let Keeping::Output(run) = keeping {
                 db.held_run(run).await?;
             }
-            let found = db.find_write(self.repository.id, key).await?;
-            let write = Write {
-                standing: matches!(keeping, Keeping::Standing),
-                ..found.unwrap_or_else(|| Write {
-                    repository_id: self.repository.id,
-                    key: key.to_owned(),
-                    created_at: now,
-                    ..Write::default()
-                })
+            let new = || Write {
+                repository_id,
+                key: key.to_owned(),
+                created_at: now,
+                ..Write::default()
             };
+            let mut write = db.find_write(repository_id, key).await?.unwrap_or_else(new);
+            write.standing = matches!(keeping, Keeping::Standing);
             let Some(left) = write
                 .held_until
                 .and_then(|until| (until - now).to_std().ok())
             else {
-                let held_until = Some(now + DEADLINE + REQUEST_TIMEOUT);
-                let in_doubt = write.remote_id.is_none();
+                let (held_until, in_doubt) = (Some(now + hold), write.remote_id.is_none());
                 db.save_write(&Write {
                     held_until,
                     in_doubt,
@@ -132,15 +129,19 @@ impl Publisher {
                 return Ok(write);
             };
             drop(db);
-            let why = "an earlier write to GitHub may still be under way";
-            match keeping {
+            let after = match (keeping, hold.checked_sub(left)) {
                 // Under the lease nobody else writes it, so whoever held it is gone.
-                Keeping::Output(_) => return Err(Stop::retry(left, why)),
-                _ if polls == POLLS => return Err(Stop::retry(left.min(POLL * POLLS), why)),
-                _ => {}
-            }
-            polls += 1;
-            tokio::time::sleep(POLL).await;
+                (Keeping::Output(_), _) | (_, None) => left,
+                (_, Some(held_for)) if held_for > PATIENCE => left.min(held_for),
+                _ => {
+                    tokio::time::sleep(POLL).await;
+                    continue;
+                }
+            };
+            return Err(Stop::retry(
+                after,
+                "an earlier write to GitHub may still be under way",
+            ));
         }
     }
 

@@ -9,9 +9,11 @@ use itertools::Itertools;
 use super::error::Result;
 use super::git::Git;
 use super::preview::preview_output;
-use super::review::{Inspection, inspect};
+use super::review::{Inspected, Inspection, inspect};
 use super::text::{Inert, link, marker};
 use super::{PublishError, Published, Publisher, Verdict, Written};
+use crate::config::Permissions;
+use crate::github::Repo;
 use crate::run::{Outcome, Proposal, RunId};
 use crate::store::{Db, Run};
 use crate::workspace;
@@ -65,6 +67,12 @@ impl Publisher {
         if let Verdict::Refused(failure) = verdict {
             return Err(PublishError::Failed(failure));
         }
+        if run.permissions == Permissions::Plan {
+            let held_back = !changes.is_empty() || !proposal.outputs.is_empty();
+            let note = held_back
+                .then(|| Published::note("Nothing was published, since the run's mode is `plan`."));
+            return Ok(note.unwrap_or_default());
+        }
         let publication = Publication {
             publisher: self,
             run,
@@ -116,7 +124,7 @@ impl Publication<'_> {
     async fn take_steps(
         &self,
         git: Option<&Git>,
-        changes: &[super::review::Inspected],
+        changes: &[Inspected],
         published: &mut Published,
     ) -> Result<(), PublishError> {
         let prefix = marker::of_run(self.run);
@@ -185,7 +193,7 @@ impl Publication<'_> {
     }
 
     /// GitHub, for one write, if the run is still ours.
-    pub async fn writer(&self) -> anyhow::Result<&crate::github::Repo> {
+    pub async fn writer(&self) -> anyhow::Result<&Repo> {
         self.store.check_lease(self.run).await?;
         Ok(&self.github)
     }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::git::Git;
 use super::{PublishError, Publisher, outputs};
 use crate::policy::{self, Grants, topic_key};
-use crate::run::{Cause, Change, Failure, Mask, Outcome, Output, Proposal, Target};
+use crate::run::{Cause, Change, Failure, Mask, Outcome, Output, Proposal, Subject, Target};
 use crate::settings::Settings;
 use crate::store::{Repository, Run};
 use crate::workspace::{self, ChangedFile, MAX_BYTES, MAX_FILES, Objects, objection};
@@ -21,7 +21,7 @@ pub struct Reviewed {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     Ready,
-    /// With the reason, which completes "It needs approval because ...".
+    /// With the reason, in whole sentences.
     NeedsApproval(String),
     /// For a run that had failed already, its own failure.
     Refused(Failure),
@@ -104,7 +104,10 @@ pub(super) async fn inspect(
         .and_then(|()| check_outputs(settings, repository, run, proposal));
     let verdict = match (&proposal.outcome, checked) {
         (Outcome::Failed(failure), _) => Verdict::Refused(failure.clone()),
-        (_, Err(why)) => not_published(&why),
+        (_, Err(why)) => Verdict::Refused(Cause::Work.because(format!(
+            "Nothing was published: {}.",
+            why.trim_end_matches('.')
+        ))),
         _ if changes.is_empty() && proposal.outputs.is_empty() => Verdict::Ready,
         _ => verdict_by_mode(run, &changes),
     };
@@ -115,20 +118,27 @@ pub(super) async fn inspect(
     })
 }
 
-fn not_published(why: &str) -> Verdict {
-    let why = why.trim_end_matches('.');
-    Verdict::Refused(Cause::Work.because(format!("Nothing was published: {why}.")))
-}
-
 fn verdict_by_mode(run: &Run, changes: &[Inspected]) -> Verdict {
-    let paths = changes.iter().flat_map(Inspected::paths).collect_vec();
-    match policy::verdict_on_proposal(run.permissions, run.request.occasion.restricted, &paths) {
-        policy::Verdict::Allowed => Verdict::Ready,
-        policy::Verdict::NeedsApproval(why) => Verdict::NeedsApproval(why),
-        policy::Verdict::Refused => {
-            not_published("a run with `permissions: plan` gives a report alone")
+    let (occasion, paths) = (
+        &run.request.occasion,
+        changes.iter().flat_map(Inspected::paths).collect_vec(),
+    );
+    let why = match policy::verdict_on_proposal(run.permissions, occasion.restricted, &paths) {
+        policy::Verdict::NeedsApproval(why) => why,
+        // Under `plan` there is nothing to wait for: publishing writes nothing.
+        policy::Verdict::Allowed | policy::Verdict::Refused => return Verdict::Ready,
+    };
+    let warning = match occasion.subject {
+        Some(Subject::PullRequest {
+            number, fork: true, ..
+        }) if !changes.is_empty() => {
+            format!(
+                " Its branch would also bring the commits of #{number} into this repository, and its patch does not show them."
+            )
         }
-    }
+        _ => String::new(),
+    };
+    Verdict::NeedsApproval(format!("Publishing needs approval because {why}.{warning}"))
 }
 
 async fn read_changes(

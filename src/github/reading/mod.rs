@@ -1,9 +1,10 @@
 //! Answers the agent's reading tools, a bounded page at a time.
 
+mod checks;
 mod log;
 mod search;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, try_join};
 use itertools::Itertools;
@@ -11,10 +12,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::checks::check_runs_path;
+use self::checks::check_outline;
 use super::{
-    Access, Annotation, CheckRun, Comment, Error, Issue, Label, LineComment, Optional, PullFile,
-    Repo, Review, Text, query,
+    Access, Comment, Issue, Label, LineComment, Optional, PullFile, Repo, Review, Text, query,
 };
 use crate::run::{GitHubRead, ReadTool, Reading, shorten};
 
@@ -144,8 +144,20 @@ impl Reader<'_> {
 
     async fn search(&self, words: &str) -> Result<Value> {
         let name = self.repo.full_name();
-        let path = query("/search/issues", &[("q", &search::within(name, words)?)]);
-        let found: Vec<search::Found> = self.list(&path, PAGE).await?;
+        let words = search::within(name, words)?;
+        let ask = |kind: &str| {
+            let path = query("/search/issues", &[("q", &format!("{words}{kind}"))]);
+            async move { self.list::<search::Found>(&path, PAGE).await }
+        };
+        let found = match ask("").await {
+            // Some tokens can search only one kind at a time.
+            Err(error) if error.says(422, "is:issue") => {
+                let (mut issues, pulls) = try_join!(ask(" is:issue"), ask(" is:pull-request"))?;
+                issues.extend(pulls);
+                issues
+            }
+            found => found?,
+        };
         let ours = found.iter().filter(|found| found.is_in(name));
         let results = ours.map(|found| self.outline(&found.issue, SHORT_TEXT / 4));
         Ok(json!({"results": results.collect_vec()}))
@@ -210,78 +222,6 @@ impl Reader<'_> {
         Ok(data)
     }
 
-    async fn check_runs(&self, revision: &str) -> Result<Value> {
-        let checks: Vec<CheckRun> = self
-            .list(&check_runs_path(revision), 100)
-            .await
-            .optional()?
-            .with_context(|| format!("there is no commit or branch `{revision}`"))?;
-        Ok(json!({"check_runs": checks.iter().map(check_outline).collect_vec()}))
-    }
-
-    /// A job of GitHub Actions has the id of its check run. Other services give only their summary and annotations.
-    async fn logs(&self, id: u64) -> Result<Value> {
-        let path = format!("check-runs/{id}");
-        let check: Value = self.repo.get(&path).await.optional()?.with_context(|| {
-            format!("there is no check run {id}; `list_check_runs` gives the ids")
-        })?;
-        self.note_author_of_code(&check).await?;
-        let check: CheckRun = serde_json::from_value(check)?;
-        let mut annotations: Vec<Annotation> =
-            self.list(&format!("{path}/annotations"), PAGE).await?;
-        share_out(
-            annotations
-                .iter_mut()
-                .filter_map(|note| note.message.as_mut()),
-            LONG_TEXT,
-        );
-
-        let mut data = check_outline(&check);
-        data["summary"] = json!(
-            check
-                .output
-                .summary
-                .map(|text| shorten(&text, LONG_TEXT / 2))
-        );
-        data["text"] = json!(check.output.text.map(|text| shorten(&text, LONG_TEXT / 2)));
-        data["annotations"] = json!(annotations);
-        let path = format!("actions/jobs/{id}/logs");
-        match self
-            .repo
-            .download(&path, "application/vnd.github+json")
-            .await
-        {
-            Ok(stream) => data["log"] = json!(log::failing_part(stream).await?),
-            Err(Error::NotFound) => {
-                data["note"] = json!(
-                    "There is no log: the check has not ended, or is no job of GitHub Actions."
-                )
-            }
-            Err(error) if error.says(410, "") => data["note"] = json!("The log has expired."),
-            Err(error) => bail!(error),
-        }
-        Ok(data)
-    }
-
-    /// A log says whatever the code under test prints, and a fork's code is anybody's.
-    /// A check on a commit from a fork has no branch.
-    async fn note_author_of_code(&self, check: &Value) -> super::Result<()> {
-        let suite: Option<Value> = match check["check_suite"]["id"].as_u64() {
-            Some(id) => self
-                .repo
-                .get(&format!("check-suites/{id}"))
-                .await
-                .optional()?,
-            None => None,
-        };
-        if !suite.is_some_and(|suite| suite["head_branch"].is_string()) {
-            self.authors
-                .lock()
-                .push(Text::default().author().to_owned());
-        }
-        Ok(())
-    }
-
     async fn labels(&self) -> Result<Value> {
         Ok(json!({"labels": self.list::<Label>("labels", 100).await?}))
     }
@@ -314,16 +254,6 @@ impl Reader<'_> {
             });
         Ok(json!({"releases": releases.collect_vec()}))
     }
-}
-
-fn check_outline(check: &CheckRun) -> Value {
-    json!({
-        "id": check.id,
-        "name": check.name,
-        "status": check.status,
-        "conclusion": check.conclusion,
-        "url": check.html_url,
-    })
 }
 
 /// Shortens `texts` to about `bytes` in all. What the short ones do not need goes to the long ones.

@@ -66,7 +66,7 @@ impl Publication<'_> {
         };
         if revises.is_none() && !self.is_own(&own.branch, self.base()).await? {
             let why = format!(
-                "somebody else has changed the branch of #{} since the loop last did",
+                "it does not build on the loop's own last commit in #{}, whose branch somebody may have pushed to",
                 own.number
             );
             return Ok(Some(not_published(&why)));

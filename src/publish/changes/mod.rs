@@ -5,6 +5,7 @@ mod commit;
 mod description;
 mod fates;
 mod pull_request;
+mod topic;
 mod withdrawal;
 
 use super::Published;

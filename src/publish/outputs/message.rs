@@ -11,7 +11,7 @@ use crate::config::{Loop, OutputKind, Visibility};
 use crate::publish::error::{Result, Stop};
 use crate::publish::publication::Publication;
 use crate::publish::text::{cut, one_line};
-use crate::publish::{Action, Published, Written};
+use crate::publish::{Action, PublishError, Published, Written};
 use crate::run::{Cause, Message};
 use crate::settings::{Destination, DestinationKind, Settings};
 use crate::store::Repository;
@@ -71,14 +71,27 @@ impl Publication<'_> {
             &self.run.definition,
             message,
         );
-        let mut published = Published::default();
+        let (mut published, mut failures) = (Published::default(), Vec::new());
         for (name, destination) in destinations.map_err(|why| Cause::Work.because(why))? {
             let key = format!("{key}/{name}");
             let work = self
                 .send(&key, &name, &destination.kind, &message.body)
                 .boxed();
-            published.add(self.step(&key, "send the message", work).await?);
+            match self.step(&key, "send the message", work).await {
+                Err(PublishError::Failed(failure)) => failures.push(failure),
+                sent => published.add(sent?),
+            }
         }
+        // One destination that refuses does not undo what the others got.
+        if let Some(failure) = failures
+            .first()
+            .filter(|_| published == Published::default())
+        {
+            return Err(failure.clone().into());
+        }
+        published
+            .notes
+            .extend(failures.into_iter().map(|failure| failure.reason));
         Ok(published)
     }
 

@@ -113,6 +113,11 @@ impl Publisher {
                 local(run.started_at.unwrap_or(run.created_at))
             )
         });
+        let decided = merges.merged + merges.rejected;
+        let each = merges
+            .cost_per_merge()
+            .filter(|_| self.shows_details(definition))
+            .map(|cost| format!(", {cost} each"));
         let cells = [
             Some(format!("`{}`", row.name())),
             Some(state.to_owned()),
@@ -123,9 +128,8 @@ impl Publisher {
             (100 * u64::from(tally.good))
                 .checked_div((tally.good + tally.failed).into())
                 .map(|percent| format!("{percent}%")),
-            merges
-                .rate()
-                .map(|_| format!("{} of {}", merges.merged, merges.merged + merges.rejected)),
+            (decided > 0)
+                .then(|| format!("{} of {decided}{}", merges.merged, each.unwrap_or_default())),
             self.shows_details(definition).then(|| spent.to_string()),
         ];
         Ok(cells.map(|cell| cell.unwrap_or_else(|| NONE.to_owned())))

@@ -58,12 +58,6 @@ row! {
 }
 
 impl MergeRecord {
-    /// From 0 to 1, of those that people have decided on.
-    pub fn rate(&self) -> Option<f64> {
-        let decided = self.merged + self.rejected;
-        (decided > 0).then(|| f64::from(self.merged) / f64::from(decided))
-    }
-
     pub fn cost_per_merge(&self) -> Option<Money> {
         self.cost.0.checked_div(self.merged.into()).map(Money)
     }
