@@ -248,5 +248,8 @@ fn check_message(message: &Message, destinations: &[String]) -> Result<(), Refus
 }
 
 fn names<T: ToString>(names: impl IntoIterator<Item = T>) -> String {
-    names.into_iter().map(|name| quoted(&name.to_string())).join(", ")
+    names
+        .into_iter()
+        .map(|name| quoted(&name.to_string()))
+        .join(", ")
 }

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::config::{AgentKind, Effort, Loop};
+use super::upstream::has_claude_token;
+use crate::config::{AgentKind, Effort, Loop, Requirements};
 use crate::run::{Cause, Failure};
 use crate::settings::{Protocol, Provider, Settings};
 
@@ -71,6 +72,13 @@ impl ModelChoice {
             (None, None) => chooser.usual(),
         };
         let (provider, model) = chosen.map_err(|reason| Cause::Refused.because(reason))?;
+        let is_claude_code_alone = agent == AgentKind::ClaudeCode
+            && definition.requirements == Requirements::Written(Vec::new());
+        if has_claude_token(&settings.providers[provider]) && !is_claude_code_alone {
+            return Err(Cause::Refused.because(
+                "The key for Anthropic is Claude Code's own token, which serves only `agent: claude-code` without `requirements`. Set ANTHROPIC_API_KEY to an API key.",
+            ));
+        }
         Ok(Self {
             agent,
             provider: provider.to_owned(),
@@ -86,6 +94,7 @@ pub fn usual_providers(settings: &Settings) -> impl Iterator<Item = (&str, &Prov
     USUAL
         .iter()
         .filter_map(|usual| Some((usual.name, usable(settings, usual.name)?)))
+        .filter(|(_, provider)| !has_claude_token(provider))
 }
 
 /// A local or company server may need no key; the providers' own do.

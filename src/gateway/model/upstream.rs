@@ -32,8 +32,11 @@ const FORWARDED: [&str; 10] = [
     "x-openai-internal-",
 ];
 
-/// How the tokens of `claude setup-token` begin.
-const CLAUDE_TOKEN_PREFIX: &str = "sk-ant-oat";
+/// Whether the key is from `claude setup-token`, and so for Claude Code's own calls.
+pub fn has_claude_token(provider: &Provider) -> bool {
+    let key = provider.key.as_ref();
+    key.is_some_and(|key| key.expose_secret().starts_with("sk-ant-oat"))
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Endpoint {
@@ -170,7 +173,7 @@ impl Upstream {
             {
                 None => request,
                 Some(key) if !is_anthropic => request.bearer_auth(key),
-                Some(key) if key.starts_with(CLAUDE_TOKEN_PREFIX) => request
+                Some(key) if has_claude_token(&self.provider) => request
                     .bearer_auth(key)
                     .header("anthropic-beta", "oauth-2025-04-20"),
                 Some(key) => request.header("x-api-key", key),

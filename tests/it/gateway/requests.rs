@@ -1,6 +1,6 @@
 //! What reaches the provider.
 
-use loops::gateway::Door;
+use loops::gateway::{Door, ModelChoice};
 use loops::settings::Protocol;
 use serde_json::{Value, json};
 
@@ -61,11 +61,12 @@ async fn the_real_key_replaces_the_clients_and_only_known_headers_pass() {
 }
 
 #[tokio::test]
-async fn claude_codes_own_token_is_sent_as_a_bearer_token() {
+async fn claude_codes_own_token_serves_that_agent_alone_as_a_bearer_token() {
     let provider = Server::answering(Protocol::Anthropic, 100, 7).await;
     let mut settings = provider.settings(Protocol::Anthropic);
     settings.providers.get_mut("test").unwrap().key = Some("sk-ant-oat01-token".into());
-    Run::start("prompt: Tidy.", &settings)
+    assert!(ModelChoice::new(&job_with("prompt: Tidy.").definition, &settings).is_err());
+    Run::start("prompt: Tidy.\nagent: claude-code", &settings)
         .await
         .infer(Protocol::Anthropic, json!({}))
         .await;
