@@ -113,16 +113,19 @@ fn parse(file: &LocalFile) -> Result<Vec<Loop>, Diagnostics> {
 
 /// Without a settings file this is not the operator's machine, and what is offered cannot be known.
 fn check_against_settings(loops: &[Loop]) -> anyhow::Result<()> {
-    let settings = Settings::load()?;
-    let Some(file) = &settings.file else {
+    let Some(file) = Settings::file_here()? else {
         return Ok(());
     };
-    let missing = loops.iter().filter(|it| it.enabled).flat_map(|it| {
-        settings
-            .missing_for(it, None)
-            .into_iter()
-            .map(|missing| format!("\n  {}: {missing}", it.name))
-    });
+    let settings = Settings::load()?;
+    let missing = loops
+        .iter()
+        .filter(|it| it.enabled && it.runs_on.is_none())
+        .flat_map(|it| {
+            settings
+                .missing_for(it, None)
+                .into_iter()
+                .map(|missing| format!("\n  {}: {missing}", it.name))
+        });
     let missing: String = missing.collect();
     anyhow::ensure!(
         missing.is_empty(),

@@ -142,8 +142,19 @@ pub struct Provider {
     pub protocol: Protocol,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::EnumString,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub enum Protocol {
     Anthropic,
     Responses,
@@ -175,6 +186,8 @@ pub struct SandboxSettings {
     pub output_bytes: u64,
     /// For all mirrors, kept checkouts and caches together.
     pub cache_bytes: u64,
+    /// `false` copies the checkout for each run, for tools that must rename its folders.
+    pub overlay: bool,
 }
 
 impl Default for SandboxSettings {
@@ -190,6 +203,7 @@ impl Default for SandboxSettings {
             disk_bytes: 10 * GIB,
             output_bytes: 64 << 20,
             cache_bytes: 50 * GIB,
+            overlay: true,
         }
     }
 }
