@@ -37,6 +37,7 @@ impl File {
             Err(Diagnostics(vec![Diagnostic {
                 line: 1,
                 column: 1,
+                width: 0,
                 message,
                 help: Some(help.to_owned()),
             }]))
