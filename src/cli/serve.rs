@@ -76,13 +76,19 @@ async fn serve() -> Result<()> {
     })?;
     let address = listener.local_addr()?;
     tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
-    Server::new(node).run(listener, stop).await?;
+    let server = Server::new(node);
+    if let Some(link) = server.open_setup(address) {
+        println!(
+            "Loops has no GitHub App yet. To create it, open this link, which works once:\n\n  {link}\n"
+        );
+    }
+    server.run(listener, stop).await?;
     tracing::info!("stopped");
     Ok(())
 }
 
 /// The first SIGTERM or SIGINT asks for a clean stop, and a second ends the process at once.
-fn stop_on_signal() -> Result<CancellationToken> {
+pub(super) fn stop_on_signal() -> Result<CancellationToken> {
     #[cfg(unix)]
     let (mut interrupt, mut terminate) = {
         use tokio::signal::unix::{SignalKind, signal};

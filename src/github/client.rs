@@ -244,6 +244,9 @@ impl GitHub {
     ) -> Result<Reply> {
         let mut reply = self.follow(request.clone(), token).await?;
         let error = if reply.status.is_success() || reply.status == 304 {
+            if !request.streamed {
+                reply.gather().await?;
+            }
             None
         } else {
             let body = reply.bytes(LARGEST_ERROR).await.unwrap_or_default();

@@ -201,6 +201,7 @@ impl Repo {
     async fn fetch(&self, path: &str, accept: &'static str) -> Result<Reply> {
         let request = Request {
             accept,
+            streamed: true,
             ..Request::get(self.url(path))
         };
         self.send(request).await

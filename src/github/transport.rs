@@ -4,7 +4,7 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
+use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, IF_NONE_MATCH};
 use http::{HeaderMap, Method, StatusCode};
 use http_body_util::BodyExt;
@@ -31,6 +31,8 @@ pub(super) struct Request {
     pub body: Bytes,
     /// It changes something, so it is paced, and never sent again on a doubt.
     pub write: bool,
+    /// Its answer is handed on as it arrives. Any other is read whole, so that a cut one can be asked for again.
+    pub streamed: bool,
 }
 
 impl Request {
@@ -41,6 +43,7 @@ impl Request {
             url,
             accept: "application/vnd.github+json",
             etag: None,
+            streamed: false,
             body: Bytes::new(),
         }
     }
@@ -82,6 +85,12 @@ impl Reply {
             bytes.extend_from_slice(&chunk);
         }
         Ok(bytes)
+    }
+
+    pub async fn gather(&mut self) -> Result<()> {
+        let whole = self.bytes(LARGEST_JSON).await?;
+        self.body = stream::iter([Ok(whole.into())]).boxed();
+        Ok(())
     }
 
     /// An empty body reads as `null`.

@@ -28,8 +28,12 @@ mod outcome;
 mod run_actions;
 mod run_now;
 mod scheduler;
+mod secret;
+mod sessions;
+mod setup;
 mod subjects;
 mod tasks;
+pub mod views;
 mod worker;
 
 use std::collections::HashSet;
@@ -45,6 +49,9 @@ pub use host::Attendant;
 pub use intake::{Received, Webhook};
 pub use node::Node;
 pub use run_now::RunNow;
+pub use secret::Secret;
+pub use sessions::Sessions;
+pub use setup::Arrival;
 
 use crate::clock::Clock;
 use crate::github::{GitHub, Repo};

@@ -75,7 +75,7 @@ row! {
     }
 }
 
-const REPOSITORIES: &str = "SELECT id, installation_id, name, default_branch, privacy, unavailable, file_problem FROM repositories";
+pub(super) const REPOSITORIES: &str = "SELECT id, installation_id, name, default_branch, privacy, unavailable, file_problem FROM repositories";
 
 impl Db {
     pub async fn installation(&mut self, id: i64) -> Result<Option<Installation>> {

@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use axum::body::{HttpBody, to_bytes};
 use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use secrecy::ExposeSecret;
 use tokio::time::timeout;
 
-use super::Site;
-use crate::service::{Received, Webhook};
+use super::problem::{Outcome, Problem};
+use super::{Site, bearer};
+use crate::service::{Received, Secret, Webhook};
 
 /// GitHub sends nothing larger.
 const LARGEST_WEBHOOK: usize = 25 << 20;
@@ -26,6 +28,7 @@ pub fn routes() -> Router<Site> {
         .route("/webhook", post(webhook))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
+        .route("/metrics", get(metrics))
         .route("/schema.json", get(schema))
 }
 
@@ -89,6 +92,27 @@ async fn ready(State(site): State<Site>) -> Answer {
             "the database does not answer\n",
         ),
     }
+}
+
+async fn metrics(State(site): State<Site>, headers: HeaderMap) -> Outcome {
+    let service = site.node.service();
+    let Some(token) = &service.settings.metrics_token else {
+        return Err(Problem::new(
+            StatusCode::NOT_FOUND,
+            "set LOOPS_METRICS_TOKEN to turn metrics on\n",
+        ));
+    };
+    if !bearer(&headers).is_some_and(|given| Secret::from(token.expose_secret()).is(given)) {
+        return Err(Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "send the metrics token as `Authorization: Bearer TOKEN`\n",
+        ));
+    }
+    let kind = [(
+        header::CONTENT_TYPE,
+        "application/openmetrics-text; version=1.0.0; charset=utf-8",
+    )];
+    Ok((kind, service.metrics().await?).into_response())
 }
 
 /// Editors that run in a browser fetch it from another origin.

@@ -1,17 +1,25 @@
 //! The HTTP door onto the service.
 
+pub mod api;
+mod cookies;
 mod machines;
+mod pages;
+mod problem;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use axum::Router;
+use axum::http::{HeaderMap, header};
 use axum::serve::ListenerExt;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::service::{Node, Service};
+use crate::service::{Node, Service, Sessions};
 
 /// How long requests under way may take to end once the server stops.
 const GRACE: Duration = Duration::from_secs(3);
@@ -20,6 +28,35 @@ type Site = Arc<SiteState>;
 
 struct SiteState {
     node: Node,
+    sessions: Sessions,
+    setup: pages::Setup,
+}
+
+/// A loop, as a route names it.
+#[derive(Deserialize, JsonSchema)]
+struct LoopPath {
+    owner: String,
+    repo: String,
+    name: String,
+}
+
+impl LoopPath {
+    fn repository(&self) -> String {
+        format!("{}/{}", self.owner, self.repo)
+    }
+}
+
+/// The token in the `Authorization` header.
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    ["bearer", "token"]
+        .iter()
+        .any(|known| scheme.eq_ignore_ascii_case(known))
+        .then(|| token.trim())
 }
 
 /// Every route, for a service that the caller runs.
@@ -28,7 +65,10 @@ pub fn router(service: Arc<Service>) -> Router {
 }
 
 fn routes(site: Site) -> Router {
-    machines::routes().with_state(site)
+    machines::routes()
+        .nest("/api/v1", api::routes())
+        .merge(pages::routes())
+        .with_state(site)
 }
 
 /// The routes together with the service's background tasks.
@@ -36,7 +76,27 @@ pub struct Server(Site);
 
 impl Server {
     pub fn new(node: Node) -> Self {
-        Self(Arc::new(SiteState { node }))
+        Self(Arc::new(SiteState {
+            node,
+            sessions: Sessions::default(),
+            setup: pages::Setup::default(),
+        }))
+    }
+
+    /// Opens set-up if there is no App yet, and gives its one-time link. `address` is the one listened on.
+    pub fn open_setup(&self, address: SocketAddr) -> Option<String> {
+        let settings = &self.0.node.service().settings;
+        let path = settings.app.is_none().then(|| self.0.setup.open())?;
+        let local = if address.ip().is_unspecified() {
+            format!("localhost:{}", address.port())
+        } else {
+            address.to_string()
+        };
+        Some(
+            settings
+                .link(&path[1..])
+                .unwrap_or_else(|| format!("http://{local}{path}")),
+        )
     }
 
     /// Returns after `stop`, once unfinished runs are handed back.
