@@ -16,6 +16,7 @@ mod runner;
 mod schema;
 mod serve;
 mod templates;
+mod terminal;
 mod tool;
 mod workflow;
 

@@ -2,6 +2,7 @@
 
 mod checking;
 mod checkouts;
+mod command_line;
 mod objects;
 mod prompting;
 mod proposing;
