@@ -175,10 +175,14 @@ fn a_tree_that_git_would_not_make_is_refused() {
     let cases = [
         (
             tree(&[("100644 a", &hidden), ("100644 a", &shown)]),
-            "malformed",
+            "duplicate",
         ),
         (tree(&[("40000 .Git", &folder)]), "does not allow"),
         (tree(&[("40000 ..", &folder)]), "does not allow"),
+        (
+            tree(&[("100644 a", &shown), ("40000 empty", &tree(&[]))]),
+            "malformed",
+        ),
         (bomb, "files and folders differ"),
     ];
     let objects = Repository::local(&bench.repository)

@@ -71,7 +71,7 @@ async fn deletions_renames_and_files_that_become_folders() {
 async fn ignore_rules_hold_for_new_files_only() {
     assert_like_git(
         r"printf '*.log\r\n/build/\n!build/wanted\n{a,b}.txt\ndocs/**/gen\n\\#hash\n*.py[cod]\n' > .gitignore; mkdir -p build sub docs/x; echo 1 > build/tracked; echo 1 > old.log; echo '!keep.log' > sub/.gitignore",
-        "touch new.log sub/keep.log sub/other.log build/wanted a.txt '{a,b}.txt' '#hash' docs/x/gen m.pyc; echo 2 > build/tracked; echo 2 > old.log
+        "mkdir -p docs/x; touch new.log sub/keep.log sub/other.log build/wanted a.txt '{a,b}.txt' '#hash' docs/x/gen m.pyc; echo 2 > build/tracked; echo 2 > old.log
          mkdir -p sub/build venv; touch sub/build/file venv/lib; echo '*' > venv/.gitignore; echo fresh >> .gitignore; touch fresh",
     )
     .await;
@@ -181,11 +181,11 @@ async fn a_change_to_an_lfs_path_is_refused_by_name() {
 async fn a_huge_change_is_refused_with_its_largest_paths() {
     let bench = Bench::new(&[]);
     let large = bench
-        .run(script(&bench, "", "truncate -s 500G dump; echo x > small"))
+        .run(script(&bench, "", "truncate -s 5G dump; echo x > small"))
         .await;
     assert_holds(
         reason(&large),
-        "The largest paths are `dump` (500.0 GiB), `small`",
+        "The largest paths are `dump` (5.0 GiB), `small`",
     );
     let many = bench
         .run(script(&bench, "", "mkdir out; touch one out/{1..1000}"))
