@@ -285,5 +285,5 @@ async fn overlay(
         is_opaque: sandbox::is_opaque,
         make_whiteout: sandbox::make_whiteout,
     };
-    Ok(works.then_some(overlay))
+    Ok((works && settings.sandbox.overlay).then_some(overlay))
 }

@@ -72,7 +72,7 @@ fn keys(proposal: &Proposal) -> Vec<&str> {
 fn both_ways(files: &[(&str, &str)]) -> [Bench; 2] {
     [true, false].map(|overlay| {
         let mut bench = Bench::new(files);
-        let _ = (&mut bench, overlay);
+        bench.settings.sandbox.overlay = overlay;
         bench
     })
 }
