@@ -60,11 +60,12 @@ impl Args {
         };
         let runtime = tokio::runtime::Runtime::new()?;
         let finished = runtime.block_on(async {
+            let stop = stop_on_signal()?;
             local::run(
                 options,
                 settings,
-                Arc::new(Terminal::detect()),
-                stop_on_signal()?,
+                Arc::new(Terminal::new(stop.clone())),
+                stop,
             )
             .await
         });

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use async_trait::async_trait;
 use tokio::sync::{Mutex, oneshot};
+use tokio_util::sync::CancellationToken;
 
 use crate::run::{ApprovalRequest, Decision, Progress, Step, StepKind};
 use crate::service::Attendant;
@@ -19,16 +20,18 @@ pub struct Terminal {
     colour: bool,
     /// One question at a time.
     asking: Mutex<()>,
+    interrupted: CancellationToken,
 }
 
 impl Terminal {
-    pub fn detect() -> Self {
+    pub fn new(interrupted: CancellationToken) -> Self {
         let live = io::stderr().is_terminal();
         let colour = live && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         Self {
             live,
             colour,
             asking: Mutex::default(),
+            interrupted,
         }
     }
 
@@ -94,8 +97,11 @@ impl Attendant for Terminal {
         // On a thread of its own, so that a read that never ends does not hold up the exit.
         let (sender, answer) = oneshot::channel();
         std::thread::spawn(move || sender.send(io::stdin().lines().next()));
-        match answer.await {
-            Ok(Some(Ok(line))) if matches!(line.trim().to_lowercase().as_str(), "y" | "yes") => {
+        match self.interrupted.run_until_cancelled(answer).await {
+            None => denied("the question was interrupted"),
+            Some(Ok(Some(Ok(line))))
+                if matches!(line.trim().to_lowercase().as_str(), "y" | "yes") =>
+            {
                 Decision::Approved
             }
             _ => denied("the answer at the terminal was no"),

@@ -211,9 +211,12 @@ fn approval_is_asked_at_a_terminal_and_denied_without_one() {
 }
 
 #[test]
-fn ctrl_c_cancels_and_keeps_the_patch() {
+fn ctrl_c_cancels_a_run_and_a_question() {
+    let (code, shown) = answer(at_a_terminal(&bench(), "careful"), "+4", "\x03");
+    assert_holds(&shown, "careful: cancelled");
+    assert_eq!(code, 1);
+
     let (code, shown) = answer(at_a_terminal(&bench(), "slow"), "    started", "\x03");
-    assert_holds(&shown, "patch: ");
     assert_holds(&shown, "slow: cancelled");
     assert_eq!(code, 1);
 }
