@@ -8,13 +8,13 @@ mod launch;
 mod program;
 pub mod tools;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::config::{AgentKind, Effort};
 use crate::run::{Cause, Failure, Step};
-use crate::sandbox::{self, Limits, Machine, Spec};
+use crate::sandbox::{self, Bind, Command, Limits, Machine, Spec, WorkTree};
 use crate::settings::{Protocol, Settings};
 
 /// Programs insist on a key. The gateway puts the real one in its place.
@@ -75,6 +75,26 @@ impl Agent {
             Self::Codex(program) => codex::launch(program, turn, model?),
         };
         launch.follow(spec, emit).await
+    }
+
+    /// What the agent's program says of itself in an empty sandbox, which is made in `folder`.
+    pub async fn version(&self, machine: &Machine, folder: &Path) -> Result<String, Failure> {
+        const INSIDE: &str = "/run/loops/agent";
+        let mut spec = Spec::new(machine.clone(), WorkTree::Bind(folder.join("tree")), folder);
+        let program = match self {
+            Self::Command(_) => "bash",
+            Self::Builtin => sandbox::PROGRAM,
+            Self::ClaudeCode(program) | Self::Codex(program) => {
+                spec.binds.push(Bind::read_only(program, INSIDE));
+                INSIDE
+            }
+        };
+        let finished = sandbox::run(&spec, Command::new([program, "--version"]), |_, _| {}).await?;
+        if !finished.ending.success() {
+            let (ending, output) = (finished.ending, finished.output);
+            return Err(Cause::Machine.because(format!("in a sandbox, it {ending}. {output}")));
+        }
+        Ok(finished.stdout.trim().to_owned())
     }
 }
 

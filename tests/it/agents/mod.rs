@@ -2,11 +2,13 @@
 
 mod builtin;
 mod confinement;
+mod doctor;
 mod endings;
 mod every_agent;
 mod limits;
 mod rig;
 mod sandbox;
 mod scripts;
+mod toolchains;
 mod trial;
 mod workbench;
