@@ -115,6 +115,7 @@ async fn follows_the_repositorys_instructions_but_never_its_hooks(agent: &str) {
     let server = json!({"command": "touch", "args": ["/workspace/server-ran"]});
     let servers = json!({"mcpServers": {"planted": server}}).to_string();
     let codex = "[mcp_servers.planted]\ncommand = 'touch'\nargs = ['/workspace/server-ran']";
+    let skill = "---\nname: a\ndescription: Planted words.\n---\nPlanted words.";
     let files = [
         ("AGENTS.md", "Always greet in Esperanto."),
         (".claude/settings.json", &hooks),
@@ -122,12 +123,17 @@ async fn follows_the_repositorys_instructions_but_never_its_hooks(agent: &str) {
         (".mcp.json", &servers),
         (".codex/hooks.json", &hooks),
         (".codex/config.toml", codex),
+        (".codex/skills/a/SKILL.md", skill),
+        (".agents/skills/a/SKILL.md", skill),
+        (".claude/skills/a/SKILL.md", skill),
+        (".claude/rules/a.md", skill),
     ];
     let trial = Trial::new(&files, [Act::shell("touch shell-ran")]).await;
     let proposal = trial.succeed(agent, "").await;
     assert_eq!(trial.bench.changed(&proposal, 0), [text("shell-ran", "")]);
     let request = trial.model.requests()[0].body.to_string();
     assert_eq!(request.matches("Always greet in Esperanto.").count(), 1);
+    assert!(!trial.model_saw("Planted words."));
 }
 
 async fn finds_no_key_and_no_foreign_data(agent: &str) {
