@@ -1,10 +1,10 @@
 //! One repository: its settings, what is in it, and the events that it has yet to announce.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use git2::{Oid, RepositoryInitOptions};
+use git2::RepositoryInitOptions;
 use serde_json::{Value, json};
 
 use super::Rules;
@@ -27,7 +27,6 @@ pub struct Repository {
     pub pushed_at: Time,
     /// Of the bare git repository, which holds the forks' branches too.
     pub path: PathBuf,
-    pub signed: HashSet<Oid>,
     pub deleted_forks: Vec<String>,
     /// Pull requests too, by number.
     pub issues: BTreeMap<u64, Issue>,
@@ -68,7 +67,6 @@ impl Repository {
             created_at: site.now(),
             pushed_at: site.now(),
             path,
-            signed: HashSet::new(),
             deleted_forks: Vec::new(),
             issues: BTreeMap::new(),
             last_number: 0,

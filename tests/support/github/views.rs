@@ -182,7 +182,7 @@ impl Repo {
                     tree: commit.tree_id().to_string(),
                     author: String::from_utf8_lossy(commit.author().name_bytes()).into_owned(),
                     message: String::from_utf8_lossy(commit.message_bytes()).into_owned(),
-                    signed: repository.signed.contains(&id),
+                    signed: repository.signature_of(id).is_some(),
                 }
             };
             history.into_iter().map(view).collect()

@@ -28,7 +28,7 @@ impl Repository {
             .parent_ids()
             .map(|id| json!({"sha": id.to_string()}))
             .collect();
-        let signed = self.signed.contains(&id);
+        let (signature, payload) = self.signature_of(id).unzip();
         json!({
             "sha": id.to_string(),
             "html_url": format!("{}/commit/{id}", self.html_url()),
@@ -37,7 +37,12 @@ impl Repository {
             "message": commit.message().unwrap_or_default(),
             "tree": {"sha": commit.tree_id().to_string()},
             "parents": parents,
-            "verification": {"verified": signed, "reason": if signed { "valid" } else { "unsigned" }},
+            "verification": {
+                "verified": signature.is_some(),
+                "reason": if signature.is_some() { "valid" } else { "unsigned" },
+                "signature": signature,
+                "payload": payload,
+            },
         })
     }
 

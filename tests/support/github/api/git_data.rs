@@ -52,7 +52,7 @@ impl Repository {
             .iter()
             .all(|key| call.body.get(key).is_none());
         if plain && call.actor.ends_with("[bot]") {
-            self.signed.insert(commit);
+            return Ok(self.signed(commit)?);
         }
         Ok(commit)
     }

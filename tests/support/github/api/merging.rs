@@ -67,7 +67,7 @@ fn merge(repository: &mut Repository, call: &Call) -> Answer {
     });
     let by = [&author, &repository.signature("web-flow")];
     let commit = repository.write_commit(by, &message, index.write_tree_to(&git)?, &parents)?;
-    repository.signed.insert(commit);
+    let commit = repository.signed(commit)?;
     repository.mark_merged(&call.actor, number, commit);
     repository.move_ref(&call.actor, &repository.ref_of(&pull.base), Some(commit));
     ok(

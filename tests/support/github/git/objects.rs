@@ -3,6 +3,7 @@
 use git2::{Delta, Index, IndexEntry, IndexTime, Oid, Patch, Signature, Sort};
 
 use crate::support::github::repository::Repository;
+use crate::support::github::sign;
 use crate::support::github::site::id_of;
 
 /// A path, and its new mode and object. `None` deletes it.
@@ -131,6 +132,21 @@ impl Repository {
         )
     }
 
+    /// The same commit with GitHub's signature in it.
+    pub fn signed(&self, commit: Oid) -> Result<Oid, git2::Error> {
+        let git = self.git();
+        let payload = String::from_utf8_lossy(git.odb()?.read(commit)?.data()).into_owned();
+        git.commit_signed(&payload, &signature_for(&payload), None)
+    }
+
+    /// The signature and what it covers, if it is GitHub's and fits.
+    pub fn signature_of(&self, commit: Oid) -> Option<(String, String)> {
+        let (signature, payload) = self.git().extract_signature(&commit, None).ok()?;
+        let payload = String::from_utf8_lossy(&payload).into_owned();
+        let expected = signature_for(&payload);
+        (*signature == *expected.as_bytes()).then_some((expected, payload))
+    }
+
     /// On top of `branch`, or else of the default branch.
     pub fn commit_files(
         &mut self,
@@ -202,6 +218,12 @@ impl Repository {
         };
         diff.deltas().enumerate().map(change).collect()
     }
+}
+
+/// It has the shape of one, down to the line end at its end.
+fn signature_for(payload: &str) -> String {
+    let mark = sign("the stand-in's key", payload.as_bytes());
+    format!("-----BEGIN PGP SIGNATURE-----\n\n{mark}\n-----END PGP SIGNATURE-----\n")
 }
 
 fn diff(git: &git2::Repository, from: Option<Oid>, to: Oid) -> git2::Diff<'_> {

@@ -57,7 +57,7 @@ impl Repository {
         }
         for commit in self.history(self.resolve("HEAD"), new?) {
             let parent = self.parent_of(commit);
-            if self.rules.signatures && !self.signed.contains(&commit) {
+            if self.rules.signatures && self.signature_of(commit).is_none() {
                 return Some(Refusal::Rule("Commits must have verified signatures."));
             }
             if let Some(secret) = &self.rules.secret
