@@ -1,6 +1,8 @@
 //! All SQL. Each query is a method of [`Db`], written once for SQLite and PostgreSQL.
 
 mod approvals;
+mod carried;
+mod carried_claims;
 mod chores;
 mod column;
 mod connect;
@@ -20,6 +22,7 @@ mod steps;
 mod work;
 
 pub use approvals::*;
+pub use carried::Carried;
 pub use chores::*;
 pub use connect::Store;
 pub use copy::copy_sqlite;
