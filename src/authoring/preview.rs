@@ -11,10 +11,11 @@ use serde_json::Value;
 use super::ceiling::monthly_ceiling;
 use super::rights::new_rights;
 use crate::config::Loop;
+use crate::wording::quoted;
 
 const NEXT_RUNS: usize = 5;
 /// A longer value is for the diff to show.
-const LONGEST_VALUE: usize = 120;
+const LONGEST_VALUE: usize = 80;
 
 /// It is displayed as Markdown, which reads well on a terminal too.
 #[derive(Clone, Debug, Serialize)]
@@ -163,7 +164,7 @@ fn differences(before: &Loop, after: &Loop) -> Vec<String> {
 }
 
 fn compare(path: &str, old: &Value, new: &Value, lines: &mut Vec<String>) {
-    let key = code(path);
+    let key = quoted(path);
     match (old, new) {
         _ if old == new => {}
         (Value::Object(old_keys), Value::Object(new_keys)) => {
@@ -182,10 +183,7 @@ fn compare(path: &str, old: &Value, new: &Value, lines: &mut Vec<String>) {
                 let other: HashSet<_> = other.iter().collect();
                 let items = from.iter().filter(|item| !other.contains(item));
                 lines.extend(items.map(|item| {
-                    format!(
-                        "{key} {verb} {}",
-                        shown(item).unwrap_or("a long entry".to_owned())
-                    )
+                    format!("{key} {verb} {}", quoted(item.as_str().unwrap_or_default()))
                 }));
             }
             if lines.len() == count {
@@ -209,24 +207,7 @@ fn shown(value: &Value) -> Option<String> {
         Value::String(text) => text.trim().to_owned(),
         other => other.to_string(),
     };
-    (text.len() <= LONGEST_VALUE).then(|| code(&text))
-}
-
-/// `text` as a Markdown code span on one line, whatever it holds.
-pub(super) fn code(text: &str) -> String {
-    let text = text.replace(char::is_control, " ");
-    let longest_run = text
-        .split(|c| c != '`')
-        .map(str::len)
-        .max()
-        .unwrap_or_default();
-    let fence = "`".repeat(longest_run + 1);
-    let space = if longest_run > 0 || text.is_empty() {
-        " "
-    } else {
-        ""
-    };
-    format!("{fence}{space}{text}{space}{fence}")
+    (text.len() <= LONGEST_VALUE).then(|| quoted(&text))
 }
 
 impl fmt::Display for Preview {

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::preview::code;
 use crate::config::{
     Loop, ManagedBy, OutputKind, Outputs, Permissions, Repos, Selection, Visibility,
 };
+use crate::wording::quoted;
 
 /// `before` is `None` for a loop that could do nothing.
 pub fn new_rights(before: Option<&Loop>, after: &Loop) -> Vec<String> {
@@ -99,7 +99,7 @@ impl Rights {
 
     fn items<T: PartialEq + ToString>(&mut self, right: &str, before: &[T], after: &[T]) {
         let new = after.iter().filter(|item| !before.contains(item));
-        let new = new.map(|item| code(&item.to_string())).join(", ");
+        let new = new.map(|item| quoted(&item.to_string())).join(", ");
         if !new.is_empty() {
             self.0.push(format!("{right} {new}"));
         }

@@ -1,5 +1,6 @@
 //! All of GitHub's HTTP: authentication, rate limits, paging and our own small types.
 
+mod actions;
 mod app;
 mod auth;
 mod checks;

@@ -1,5 +1,6 @@
 //! The long-running tasks, and the use cases that commands, pages and the API share.
 
+pub mod action;
 mod actions;
 mod admit;
 mod adoption;

@@ -23,13 +23,19 @@ fn row(columns: Value) -> Row {
 
 /// A column that holds JSON.
 fn document(row: &Row, column: &str) -> Value {
-    row.get(column).and_then(|text| serde_json::from_str(text.as_str()?).ok()).unwrap_or_default()
+    row.get(column)
+        .and_then(|text| serde_json::from_str(text.as_str()?).ok())
+        .unwrap_or_default()
 }
 
-/// The run that a claim's id or key belongs to.
+/// The run for which a row of `spend` or `reservations` is held.
 fn claimant(row: &Row) -> Option<RunId> {
-    let name = row.get("id").or(row.get("key"))?.as_str()?;
-    name.strip_prefix("claim-")?.split('-').next()?.parse().ok()
+    let name = match row.get("held") {
+        Some(_) if number(row, "held") == 0 => return None,
+        Some(_) => row.get("id")?.as_str()?.strip_prefix("run-"),
+        None => row.get("key")?.as_str()?.strip_prefix("claim-"),
+    };
+    name?.split('-').next()?.parse().ok()
 }
 
 fn is_unfinished(run: &Row) -> bool {
@@ -39,36 +45,70 @@ fn is_unfinished(run: &Row) -> bool {
 impl Carried {
     /// Drops what no later job needs, and in a public repository whatever a run wrote.
     pub fn slim(&mut self, public: bool, now: Time) {
-        let within = |row: &Row, column, days| number(row, column) > (now - TimeDelta::days(days)).timestamp_millis();
-        self.table("counters").retain(|_, it| ["runs", "loops", "spend"].iter().any(|name| it.get("name").is_some_and(|own| own == name)));
-        self.table("spend").retain(|_, it| within(it, "at", 33) && number(it, "amount") > 0);
-        self.table("reservations").retain(|_, it| within(it, "at", 2));
-        self.table("own_commits").retain(|_, it| within(it, "at", 366));
-        self.table("writes").retain(|_, it| number(it, "standing") != 0);
+        let within = |row: &Row, column, days| {
+            number(row, column) > (now - TimeDelta::days(days)).timestamp_millis()
+        };
+        self.table("counters").retain(|_, it| {
+            ["runs", "loops", "spend"]
+                .iter()
+                .any(|name| it.get("name").is_some_and(|own| own == name))
+        });
+        self.table("spend")
+            .retain(|_, it| within(it, "at", 33) && number(it, "amount") > 0);
+        self.table("reservations")
+            .retain(|_, it| within(it, "at", 2));
+        self.table("own_commits")
+            .retain(|_, it| within(it, "at", 366));
+        self.table("writes")
+            .retain(|_, it| number(it, "standing") != 0);
 
         let runs = std::mem::take(self.table("runs")).into_values();
-        for of_loop in runs.into_group_map_by(|run| number(run, "loop_id")).into_values() {
+        for of_loop in runs
+            .into_group_map_by(|run| number(run, "loop_id"))
+            .into_values()
+        {
             let mut has_report = false;
-            for (age, mut run) in of_loop.into_iter().sorted_by_key(|run| -number(run, "id")).enumerate() {
+            for (age, mut run) in of_loop
+                .into_iter()
+                .sorted_by_key(|run| -number(run, "id"))
+                .enumerate()
+            {
                 let reports = !public && run.get("report").is_some_and(|report| report != "");
                 let recent = age < RECENT_RUNS || (reports && !has_report);
                 has_report |= reports;
-                if recent || is_unfinished(&run) || (age < MOST_RUNS && within(&run, "created_at", 1)) {
+                if recent
+                    || is_unfinished(&run)
+                    || (age < MOST_RUNS && within(&run, "created_at", 1))
+                {
                     slim_run(&mut run, recent && !public);
                     self.insert("runs", run);
                 }
             }
         }
+        for pull in self.table("pull_requests").values_mut() {
+            pull.extend(row(json!({"feedback": "[]", "feedback_as_of": null})));
+        }
         if public {
             self.table("memories").clear();
             for of_loop in self.table("loops").values_mut() {
-                of_loop.insert("notice".into(), Value::Null);
+                // A failure's reason follows, and it may quote the run.
+                if let Some(Value::String(notice)) = of_loop.get_mut("notice")
+                    && let Some((ours, _)) = notice.split_once(" failed. ")
+                {
+                    *notice = format!("{ours} failed.");
+                }
             }
         }
     }
 
     /// Holds `amount` against the daily ceiling, for model calls outside any run.
-    pub fn claim_side_spend(&mut self, id: &str, repository: &Repository, amount: Money, now: Time) {
+    pub fn claim_side_spend(
+        &mut self,
+        id: &str,
+        repository: &Repository,
+        amount: Money,
+        now: Time,
+    ) {
         self.insert("spend", row(json!({
             "id": format!("draft-{id}"), "installation_id": repository.installation_id, "repository_id": repository.id,
             "loop_key": "", "amount": amount.0, "held": 0, "at": now.timestamp_millis(),
@@ -76,12 +116,14 @@ impl Carried {
     }
 
     /// Holds all that `run` could spend and publish, so that other jobs leave room for it.
-    pub fn claim(&mut self, run: &Run) {
+    /// They take it for dead after `until`.
+    pub fn claim(&mut self, run: &Run, until: Time) {
         let (definition, at) = (&run.definition, run.created_at.timestamp_millis());
         let loop_key = definition.name.to_lowercase();
-        if definition.uses_model() {
+        // A run that a worker has taken holds its money already.
+        if definition.uses_model() && run.lease_until.is_none() {
             self.insert("spend", row(json!({
-                "id": format!("claim-{}", run.id), "installation_id": run.installation_id, "repository_id": run.repository_id,
+                "id": format!("run-{}-claim", run.id), "installation_id": run.installation_id, "repository_id": run.repository_id,
                 "loop_key": loop_key, "amount": definition.budget.run.0, "held": 1, "at": at,
             })));
         }
@@ -93,30 +135,45 @@ impl Carried {
                 })));
             }
         }
-        if let Some(of_loop) = self.table("loops").get_mut(&run.loop_id.to_string()).filter(|_| run.started_at.is_none()) {
-            of_loop.insert("runs_started".into(), (number(of_loop, "runs_started") + 1).into());
+        if let Some(own) = self.table("runs").get_mut(&run.id.to_string()) {
+            own.insert("lease_until".into(), until.timestamp_millis().into());
         }
     }
 
-    /// Ends a run whose job has vanished. What it claimed counts as used.
-    pub fn abandon(&mut self, id: RunId, now: Time) {
-        if let Some(run) = self.table("runs").get_mut(&id.to_string()).filter(|run| is_unfinished(run)) {
-            let reason = "Its job ended without saving a result. Its budget and caps count as used.";
-            run.extend(row(json!({"state": RunState::Failed, "reason": reason, "finished_at": now.timestamp_millis()})));
+    /// Ends the runs whose jobs have vanished. What they claimed counts as used.
+    pub fn abandon_overdue(&mut self, now: Time) {
+        let reason = "Its job ended without saving a result. Its budget and caps count as used.";
+        let is_overdue = |run: &&mut Row| {
+            is_unfinished(run) && number(run, "lease_until") < now.timestamp_millis()
+        };
+        let mut ended = Vec::new();
+        for run in self.table("runs").values_mut().filter(is_overdue) {
+            ended.push(Some(number(run, "id")));
+            run.extend(row(json!({
+                "state": RunState::Failed, "reason": reason, "finished_at": now.timestamp_millis(), "lease_until": null,
+            })));
         }
-        for held in self.table("spend").values_mut().filter(|it| claimant(it) == Some(id)) {
-            held.insert("held".into(), 0.into());
-        }
-        for held in self.table("reservations").values_mut().filter(|it| claimant(it) == Some(id)) {
-            held.insert("opening_run".into(), Value::Null);
+        for (table, column, value) in [
+            ("spend", "held", json!(0)),
+            ("reservations", "opening_run", Value::Null),
+        ] {
+            for held in self
+                .table(table)
+                .values_mut()
+                .filter(|it| ended.contains(&claimant(it)))
+            {
+                held.insert(column.into(), value.clone());
+            }
         }
     }
 
     /// Leaves out the runs that came after `id` and are under way. They have left room for it, and may wait for it.
     pub fn forget_claims_after(&mut self, id: RunId) {
-        self.table("runs").retain(|_, run| number(run, "id") <= id || !is_unfinished(run));
+        self.table("runs")
+            .retain(|_, run| number(run, "id") <= id || !is_unfinished(run));
         for table in ["spend", "reservations"] {
-            self.table(table).retain(|_, it| claimant(it).is_none_or(|run| run <= id));
+            self.table(table)
+                .retain(|_, it| claimant(it).is_none_or(|run| run <= id));
         }
     }
 
@@ -126,7 +183,7 @@ impl Carried {
     }
 }
 
-/// To other jobs a run is either over or running, and never theirs to take up.
+/// To other jobs a run is either over or running, and never theirs to take up. Its progress is not worth a write.
 fn slim_run(run: &mut Row, keep_text: bool) {
     let definition = json!({"name": document(run, "definition")["name"]});
     let mut request = document(run, "request");
@@ -135,10 +192,10 @@ fn slim_run(run: &mut Row, keep_text: bool) {
     }
     run.extend(row(json!({
         "definition": definition.to_string(), "request": request.to_string(),
-        "published": null, "ready_at": null, "lease_until": null,
+        "published": null, "ready_at": null,
     })));
     if is_unfinished(run) {
-        run.insert("state".into(), json!(RunState::Running));
+        run.extend(row(json!({"state": RunState::Running, "stage": null, "reason": null, "cost": 0, "in_flight": 0, "input_tokens": 0, "output_tokens": 0})));
     }
     if !keep_text {
         run.extend(row(json!({"report": "", "reason": null})));

@@ -14,6 +14,12 @@ struct Comparison {
     status: String,
     #[serde(default)]
     files: Vec<File>,
+    merge_base_commit: Option<Commit>,
+}
+
+#[derive(Deserialize)]
+struct Commit {
+    sha: String,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +61,12 @@ impl Repo {
         let comparison = self.compare(branch, commit).await?;
         Ok(comparison
             .is_some_and(|comparison| ["behind", "identical"].contains(&&*comparison.status)))
+    }
+
+    /// The commit at which `head` left `base`.
+    pub async fn merge_base(&self, base: &str, head: &str) -> Result<Option<String>> {
+        let comparison = self.compare(base, head).await?;
+        Ok(comparison.and_then(|found| Some(found.merge_base_commit?.sha)))
     }
 
     /// GitHub lists the first 300.

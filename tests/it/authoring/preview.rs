@@ -121,6 +121,6 @@ fn a_value_stays_inside_its_code_span() {
     let shown = preview("loops: {a: {run: x}}", "loops: {a: {run: \"`y`\\n### z\"}}");
     assert_eq!(
         shown.loops[0].differences,
-        ["`run` goes from `x` to `` `y` ### z ``"]
+        ["`run` goes from `x` to `'y' ### z`"]
     );
 }
