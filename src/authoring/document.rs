@@ -151,12 +151,16 @@ impl<'a> Document<'a> {
         ))
     }
 
-    pub fn remove(&self, map: &Map, entry: &Entry) -> String {
+    /// With `tidy`, it leaves no two blank lines together, and the text ends as it did.
+    pub fn remove(&self, map: &Map, entry: &Entry, tidy: bool) -> String {
         if map.flow {
             return self.remove_from_flow(entry);
         }
-        // The line end that goes is the one before, so that the text ends as it did.
         let lines = self.lines(entry);
+        if !tidy {
+            let line_break = self.text[lines.end..].find('\n').map_or(0, |at| at + 1);
+            return self.splice(lines.start..lines.end + line_break, "");
+        }
         let mut before = without_line_break(&self.text[..lines.start]);
         let mut after = self.text[lines.end..].lines().skip(1);
         if before.ends_with('\n') && after.next().is_none_or(str::is_empty) {

@@ -121,7 +121,7 @@ impl LoopsFile {
         {
             text = at_keys(&text, name, |document, keys| {
                 keys.get(key.name())
-                    .map(|entry| document.remove(keys, entry))
+                    .map(|entry| document.remove(keys, entry, false))
             })?;
         }
         self.checked(text, &[name])
@@ -129,16 +129,22 @@ impl LoopsFile {
 
     pub fn remove(&self, name: &str) -> Result<Self, EditError> {
         self.find(name)?;
-        let text = at_loop(&self.text, name, |document, loops, entry| {
-            Ok(document.remove(loops, entry))
-        })?;
-        self.checked(text, &[name]).map_err(|error| match error {
-            EditError::Invalid { .. } => format!(
-                "the rest of the file needs `{name}`, probably for an anchor; move that first"
-            )
-            .into(),
-            refused => refused,
-        })
+        let without = |tidy| {
+            let text = at_loop(&self.text, name, |document, loops, entry| {
+                Ok(document.remove(loops, entry, tidy))
+            })?;
+            self.checked(text, &[name])
+        };
+        // The blank line above it may be part of a `|+` scalar.
+        without(true)
+            .or_else(|_| without(false))
+            .map_err(|error| match error {
+                EditError::Invalid { .. } => format!(
+                    "the rest of the file needs `{name}`, probably for an anchor; move that first"
+                )
+                .into(),
+                refused => refused,
+            })
     }
 
     /// Adds a sentence to the loop's `constraints`, word for word. One that is there changes nothing.

@@ -60,7 +60,7 @@ impl Snippet {
             serde_saphyr::to_string(&json!({ key: value })).map_err(|error| error.to_string())?;
         let new = Self::new(written)?.stepped(document.step());
         let text = match self.value().map().map(|keys| (keys, keys.get(key))) {
-            Some((keys, Some(old))) if value.is_null() => document.remove(keys, old),
+            Some((keys, Some(old))) if value.is_null() => document.remove(keys, old, false),
             _ if value.is_null() => return Ok(self.clone()),
             Some((keys, _)) => document.put(keys, &new),
             None => {

@@ -17,7 +17,10 @@ impl Local {
     pub fn read() -> Result<Self> {
         let (path, text) = match config::read_folder(Path::new("."))? {
             Some(found) if std::fs::read(&found.path)? != found.text.as_bytes() => {
-                bail!("{} is not saved as UTF-8, so an edit would change all of it; save it as UTF-8", found.name())
+                bail!(
+                    "{} is not saved as UTF-8, so an edit would change all of it; save it as UTF-8",
+                    found.name()
+                )
             }
             Some(found) => (found.path, found.text),
             None => (PathBuf::from(FILE_NAMES[0]), String::new()),

@@ -19,7 +19,25 @@ fn spend(keys: &str) -> String {
 #[test]
 fn a_new_loop_shows_its_times_its_cost_and_all_its_rights() {
     let after = "timezone: Europe/Berlin\nloops:\n  flags:\n    schedule: every weekday at 9am\n    prompt: x\n    budget: 2\n    network: registry.npmjs.org\n";
-    assert_snapshot!(preview("", after), @"");
+    assert_snapshot!(preview("", after), @r"
+    ### Adds `flags`
+
+    - When: every weekday at 09:00 (Europe/Berlin)
+    - Next runs:
+      - Tue 5 Jan 2027, 09:00 (Europe/Berlin)
+      - Wed 6 Jan 2027, 09:00 (Europe/Berlin)
+      - Thu 7 Jan 2027, 09:00 (Europe/Berlin)
+      - Fri 8 Jan 2027, 09:00 (Europe/Berlin)
+      - Mon 11 Jan 2027, 09:00 (Europe/Berlin)
+    - Spend: At most $46.00 a month (23 runs, up to $2.00 a run), and more only by Run now
+    - New rights:
+      - Outputs: publish `pull-requests`, 1 a run and 3 a day
+      - Outputs: publish `comments`, 1 a run and 50 a day
+      - Outputs: in `pull-requests`, change any file
+      - Permissions: publish without approval, except for protected paths (`auto`)
+      - Network: reach `registry.npmjs.org`
+      - MCP: use every server that the operator offers
+    ");
 }
 
 #[test]
@@ -28,7 +46,33 @@ fn a_changed_loop_shows_only_what_it_gains() {
     let after = "loops:\n  a: {on: issue.opened, prompt: x, network: [a.example, b.example], outsiders: true, permissions: full, outputs: {pull-requests: {per-day: 9, draft: false}, issues: {}}}\n  same: {run: 'x'} # reworded\n";
     let shown = preview(before, after);
     assert_eq!(shown.title(), "Changes a, removes b");
-    assert_snapshot!(shown, @"");
+    assert_snapshot!(shown, @r"
+    ### Changes `a`
+
+    - What changes:
+      - `outsiders` goes from `false` to `true`
+      - `permissions` goes from `auto` to `full`
+      - `budget.day` is set to `10.0`
+      - `network` gains `b.example`
+      - `outputs.pull-requests.per-day` goes from `3` to `9`
+      - `outputs.pull-requests.draft` goes from `true` to `false`
+      - `outputs.pull-requests.paths` loses `docs/**`
+      - `outputs.issues` is added
+    - When: when an issue is opened
+    - Spend: At most $310.00 a month (up to $5.00 a run)
+    - New rights:
+      - Outputs: publish `pull-requests`, 1 a run and 9 a day (before: 1 and 3)
+      - Outputs: publish `issues`, 1 a run and 5 a day
+      - Outputs: in `pull-requests`, change any file
+      - Outputs: open pull requests that are not drafts
+      - Permissions: publish anything and call any tool without approval (`full`)
+      - Network: reach `b.example`
+      - Outsiders: be started by people without write access
+
+    ### Removes `b`
+
+    It stops as soon as this is merged.
+    ");
     assert_eq!(preview(after, before).loops[0].new_rights, [""; 0]);
 }
 
