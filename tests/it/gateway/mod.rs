@@ -2,6 +2,7 @@
 
 mod budget;
 mod choice;
+mod clients;
 mod harness;
 mod mcp_servers;
 mod metering;
