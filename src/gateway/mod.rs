@@ -16,7 +16,9 @@ pub use self::door::{Door, Socket};
 pub use self::egress::{Reach, is_public};
 pub use self::mcp_servers::McpServers;
 pub use self::model::{Ledger, Model, ModelChoice, test_key};
-pub use self::tools::{Ending, Finish, Proposed, ProposedCommit, ProposedPullRequest};
+pub use self::tools::{
+    Ending, Finish, LONGEST_MEMORY, Proposed, ProposedCommit, ProposedPullRequest,
+};
 
 use self::door::Routes;
 use self::egress::Egress;

@@ -28,6 +28,7 @@ mod organisation;
 mod outcome;
 mod run_actions;
 mod run_now;
+pub mod runners;
 mod scheduler;
 mod secret;
 mod sessions;
@@ -73,6 +74,7 @@ pub struct Service {
     intake: intake::Intake,
     interests: interest::Interests,
     metrics: metrics::Metrics,
+    newcomers: runners::Newcomers,
     /// Our own login, once GitHub has said it.
     bot: OnceLock<String>,
     has_recovered: std::sync::atomic::AtomicBool,
@@ -102,6 +104,7 @@ impl Service {
             local: None,
             interests: interest::Interests::default(),
             metrics: metrics::Metrics::default(),
+            newcomers: Mutex::default(),
             bot: OnceLock::new(),
             has_recovered: false.into(),
             live: Mutex::default(),

@@ -50,6 +50,9 @@ impl Service {
             self.pump("run", Topic::Work, self.settings.workers, &stop, || self
                 .take_run(&stop)
                 .boxed()),
+            self.pump("runner", Topic::Work, usize::MAX, &stop, || self
+                .take_runner(&stop)
+                .boxed()),
             self.pump("chore", Topic::Chores, CHORES_AT_ONCE, &stop, || self
                 .take_chore()
                 .boxed()),
@@ -129,6 +132,7 @@ impl Service {
     async fn upkeep(&self) -> Result<()> {
         self.reap(self.clock.now()).await?;
         self.expire_approvals().await?;
+        self.fail_stranded_runs().await?;
         self.clock.tick(POLL).await;
         Ok(())
     }

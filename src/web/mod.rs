@@ -5,6 +5,7 @@ mod cookies;
 mod machines;
 mod pages;
 mod problem;
+mod runners;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -67,6 +68,7 @@ pub fn router(service: Arc<Service>) -> Router {
 fn routes(site: Site) -> Router {
     machines::routes()
         .nest("/api/v1", api::routes())
+        .merge(runners::routes())
         .merge(pages::routes())
         .with_state(site)
 }

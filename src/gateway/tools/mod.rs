@@ -13,7 +13,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
-pub use self::proposals::{Ending, Finish, Proposed, ProposedCommit, ProposedPullRequest};
+pub use self::proposals::{
+    Ending, Finish, LONGEST_MEMORY, Proposed, ProposedCommit, ProposedPullRequest,
+};
 pub use self::server::{ToolService, service};
 
 use self::catalog::BuiltIn;

@@ -8,7 +8,7 @@ use crate::config::OutputKind;
 use crate::policy::{Grants, Refusal, check_allowance, require_text, topic_key};
 use crate::run::{Fate, Job, Output, Target};
 
-const LONGEST_MEMORY: usize = 64 << 10;
+pub const LONGEST_MEMORY: usize = 64 << 10;
 
 /// What the agent has asked for so far.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -8,11 +8,12 @@ use super::assets::VERSION;
 use crate::web::problem::{Outcome, Problem};
 
 /// The navigation: each section's address and name.
-const SECTIONS: [(&str, &str); 4] = [
+const SECTIONS: [(&str, &str); 5] = [
     ("/", "Loops"),
     ("/runs", "Runs"),
     ("/attention", "Attention"),
     ("/upcoming", "Upcoming"),
+    ("/computers", "Computers"),
 ];
 
 #[derive(Default, Template)]

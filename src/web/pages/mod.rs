@@ -10,6 +10,7 @@ mod markdown;
 mod one_loop;
 mod overview;
 mod run;
+mod runners;
 mod setup;
 mod sign_in;
 mod visit;
@@ -36,6 +37,7 @@ pub fn routes() -> Router<Site> {
         .merge(one_loop::routes())
         .merge(overview::routes())
         .merge(run::routes())
+        .merge(runners::routes())
         .merge(setup::routes())
         .merge(sign_in::routes())
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "There is no such page."))
