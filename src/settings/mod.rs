@@ -3,6 +3,7 @@
 mod credentials;
 mod document;
 mod formats;
+mod known_secrets;
 mod load;
 mod missing;
 mod offers;

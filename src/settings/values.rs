@@ -5,10 +5,10 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use url::Url;
 
-use super::{Destination, DestinationKind, McpServer, McpTransport, Offered};
+use super::{Destination, McpServer, Offered};
 use crate::config::{AgentKind, Effort, Money};
 
 #[derive(Clone, Debug)]
@@ -82,38 +82,6 @@ impl Settings {
             dollars_per_day: Money::dollars(100),
             pull_requests_per_day: 20,
         }
-    }
-
-    /// Every secret that the settings hold, to be masked wherever text leaves a run.
-    pub fn known_secrets(&self) -> Vec<&str> {
-        let app = self.app.iter().flat_map(|app| {
-            [&app.private_key, &app.webhook_secret]
-                .into_iter()
-                .chain(&app.client_secret)
-        });
-        let mcp = self
-            .mcp
-            .values()
-            .flat_map(|server| match &server.value.transport {
-                McpTransport::Stdio { env, .. } => env.values(),
-                McpTransport::Http { headers, .. } => headers.values(),
-            });
-        let destinations = self.destinations.values().map(|to| match &to.value.kind {
-            DestinationKind::Telegram { token, .. } => token,
-            DestinationKind::Slack { url } | DestinationKind::Webhook { url } => url,
-        });
-        app.chain(mcp)
-            .chain(destinations)
-            .chain(&self.database_url)
-            .chain(&self.metrics_token)
-            .chain(
-                self.providers
-                    .values()
-                    .filter_map(|provider| provider.key.as_ref()),
-            )
-            .chain(self.secrets.values().map(|secret| &secret.value))
-            .map(ExposeSecret::expose_secret)
-            .collect()
     }
 
     /// The dashboard's page at `path`, if the server has a public address.

@@ -12,9 +12,17 @@ use secrecy::ExposeSecret;
 use tempfile::TempDir;
 
 use super::{assert_says, file_with, loops_in};
-use crate::support::github::private_key;
+use crate::support::github::GitHub;
 
 const MANUAL: &str = include_str!("../../../docs/settings.md");
+
+fn private_key() -> String {
+    GitHub::start()
+        .credentials()
+        .private_key
+        .expose_secret()
+        .replace('\r', "")
+}
 
 struct Machine(TempDir);
 
@@ -398,4 +406,26 @@ fn what_is_not_offered_is_named() {
     );
     assert_says(missing("permissions: full", None), "allow-full");
     assert!(!missing("mcp: traker", Some("other/repo")).contains("`tracker`"));
+}
+
+#[test]
+fn ordinary_words_are_not_taken_for_secrets() {
+    let toml = "
+[providers.local]
+url = 'http://localhost:11434/v1'
+key = 'ollama'
+[mcp.a]
+repos = '*'
+command = 'server'
+env = { NODE_ENV = 'production', ROOT = '/srv/a/folder/with/a/long/name', DB_PASSWORD = 'short', X = '0123456789abcdef01234' }
+[mcp.b]
+repos = '*'
+url = 'https://b.example'
+headers = { Accept = 'application/json, text/event-stream', Authorization = 'Bearer b-token' }
+";
+    let settings = Machine::new().load(toml, &[]).unwrap();
+    assert_eq!(
+        settings.known_secrets(),
+        ["short", "0123456789abcdef01234", "b-token"]
+    );
 }
