@@ -77,7 +77,7 @@ impl Toolchains {
         found.pyenv(machine);
         found.nvm(machine);
         found.shown = found.shown.into_iter().sorted().dedup().collect();
-        found.hidden = found.secrets(machine);
+        found.hidden = found.to_cover(machine);
         found.env.insert("PATH".into(), found.path(machine));
         found
     }
@@ -102,6 +102,8 @@ impl Toolchains {
             self.add_programs(machine, &root.join("shims"));
             self.add_programs(machine, &root.join("bin"));
             self.prefixes.extend(children(&root.join("versions")));
+            // After each `pip install` this hook would write to the shims, and fail the command.
+            self.hidden.push(root.join("pyenv.d/exec/pip-rehash.bash"));
             self.add_root("PYENV_ROOT", root);
         }
     }
@@ -137,12 +139,12 @@ impl Toolchains {
         }
     }
 
-    fn secrets(&self, machine: &Machine) -> Vec<PathBuf> {
+    fn to_cover(&self, machine: &Machine) -> Vec<PathBuf> {
         let system = ["/usr", "/usr/local"].map(PathBuf::from);
         let prefixes = self.shown.iter().chain(&self.prefixes).chain(&system);
         let credentials = prefixes.flat_map(|prefix| CREDENTIALS.map(|name| prefix.join(name)));
         let secrets: Vec<_> = credentials
-            .chain(machine.hidden.iter().cloned())
+            .chain(self.hidden.iter().chain(&machine.hidden).cloned())
             .filter_map(|path| path.canonicalize().ok())
             .collect();
 

@@ -1,8 +1,10 @@
 //! `loops doctor`.
 
+use secrecy::ExposeSecret;
 use tokio::process::Command;
 
 use super::rig::Rig;
+use crate::support::github::GitHub;
 use crate::support::model::Model;
 
 /// The exit code and the output, with `change` applied to the environment of a machine that is fit.
@@ -58,4 +60,31 @@ async fn every_problem_is_named_with_its_fix() {
     assert_lines(&output, &expected);
     assert_eq!(code, Some(1));
     assert!(!output.contains("sk-revoked"));
+}
+
+#[tokio::test]
+async fn an_installation_that_lacks_a_permission_is_named() {
+    let github = GitHub::start();
+    github.install("acme");
+    let (app, api) = (github.credentials(), github.api_url());
+    let id = app.id.to_string();
+    let settings = [
+        ("LOOPS_GITHUB_API_URL", api.as_str()),
+        ("LOOPS_APP_ID", &id),
+        ("LOOPS_PRIVATE_KEY", app.private_key.expose_secret()),
+        ("LOOPS_WEBHOOK_SECRET", app.webhook_secret.expose_secret()),
+    ];
+    let (code, output) = doctor(&Rig::new(), &settings).await;
+    assert_lines(
+        &output,
+        &["ok       GitHub App: ", "ok       installation on acme: "],
+    );
+    assert_eq!(code, Some(0));
+
+    github.grant("acme", "checks", "read");
+    let (code, output) = doctor(&Rig::new(), &settings).await;
+    let problem =
+        "problem  installation on acme: it lacks the permission `checks: write`. An owner";
+    assert_lines(&output, &[problem]);
+    assert_eq!(code, Some(1));
 }

@@ -15,7 +15,7 @@ async fn a_script_calls_tools_and_hears_why_one_is_refused() {
         loops tool | grep -c '^finish: '
         echo '{"body": "Hello", "issue": 3}' | loops tool propose_comment - > /dev/null
         loops tool propose_comment '{"body": "Again", "issue": 3}' 2> /tmp/why || echo "refused: $?"
-        grep -c '^error: .*per-run' /tmp/why
+        grep -c '^error: .*is 1 per run' /tmp/why
         loops tool finish '[1]' 2>&1 | grep -c 'must be one JSON object' || true
         echo "${ANTHROPIC_BASE_URL:-no model}""#;
     let trial = Trial::new(&[], []).await;

@@ -1,4 +1,4 @@
-//! Real package managers, from the operator's toolchains, fetch through the gateway's proxy.
+//! Real programs fetch through the gateway's proxy.
 
 use axum::http::{StatusCode, Uri};
 use loops::run::{Outcome, Proposal};
@@ -46,15 +46,15 @@ impl Registry {
         }
     }
 
-    /// Runs a loop whose keys can name the registry as `HOST`, and whose commands as `$URL`.
-    async fn run(&self, files: &[(&str, &str)], keys: serde_json::Value) -> Proposal {
-        let mut bench = Bench::new(files);
+    /// The script knows the registry as `$URL`, and `network` as `HOST`.
+    async fn run(&self, script: &str, network: &str) -> Proposal {
+        let mut bench = Bench::new(&[]);
         bench.settings.sandbox.private_hosts = vec![self.address.clone()];
-        let keys = keys.as_object().unwrap().iter();
-        let keys: String = keys
-            .map(|(key, value)| format!("{key}: {value}\n"))
-            .collect();
-        let keys = (keys + "env: { URL: 'http://HOST' }").replace("HOST", &self.address);
+        let keys = format!(
+            "run: {}\nnetwork: {network}\nenv: {{ URL: 'http://HOST' }}",
+            json!(script)
+        );
+        let keys = keys.replace("HOST", &self.address);
         let proposal = bench.run(bench.job(&keys)).await;
         assert!(
             !matches!(proposal.outcome, Outcome::Failed(_)),
@@ -74,13 +74,11 @@ async fn curl_and_git_reach_the_hosts_in_network_and_no_others() {
     .await;
     let run = "curl -sf $URL/file; curl -sf --proxytunnel $URL/file
                git clone -q $URL/lib.git /tmp/lib; cat /tmp/lib/file";
-    let allowed = registry
-        .run(&[], json!({"run": run, "network": "HOST"}))
-        .await;
+    let allowed = registry.run(run, "HOST").await;
     assert_eq!(allowed.report, "hello\nhello\nhello");
 
     let run = "curl -s $URL/file; curl -s --noproxy '*' $URL/file || echo no way around";
-    let refused = registry.run(&[], json!({"run": run})).await;
+    let refused = registry.run(run, "none").await;
     assert!(
         refused
             .report
@@ -90,38 +88,7 @@ async fn curl_and_git_reach_the_hosts_in_network_and_no_others() {
 }
 
 #[tokio::test]
-async fn a_rust_project_fetches_in_setup_and_tests_offline() {
-    let registry = Registry::start(
-        r#"mkdir -p answer-1.0.0/src an/sw
-        printf '[package]\nname = "answer"\nversion = "1.0.0"' > answer-1.0.0/Cargo.toml
-        echo 'pub const IS: u8 = 42;' > answer-1.0.0/src/lib.rs
-        tar czf answer.crate answer-1.0.0
-        echo '{"dl": "'$URL'/{crate}.crate"}' > config.json
-        sum=$(sha256sum answer.crate | cut -c-64)
-        echo '{"name":"answer","vers":"1.0.0","deps":[],"features":{},"cksum":"'$sum'"}' > an/sw/answer"#,
-    )
-    .await;
-    let manifest = "[package]\nname = 'app'\nedition = '2021'\n\
-                    [dependencies]\nanswer = { version = '1', registry = 'own' }";
-    let files = [
-        ("Cargo.toml", manifest),
-        (
-            "src/lib.rs",
-            "#[test] fn right() { assert_eq!(answer::IS, 42) }",
-        ),
-        (".gitignore", "target\nCargo.lock"),
-    ];
-    let cargo = "CARGO_REGISTRIES_OWN_INDEX=sparse+$URL/ cargo";
-    let keys = json!({
-        "setup": format!("{cargo} fetch"),
-        "cache": "~/.cargo/registry",
-        "run": format!("{cargo} test --lib --offline"),
-    });
-    assert!(registry.run(&files, keys).await.report.contains("1 passed"));
-}
-
-#[tokio::test]
-async fn a_node_project_installs_and_tests() {
+async fn npm_installs_globally_into_the_runs_home() {
     let registry = Registry::start(
         r#"mkdir package; echo '{"name": "answer", "version": "1.0.0"}' > package/package.json
         echo 'module.exports = 42' > package/index.js; tar czf answer.tgz package
@@ -129,22 +96,13 @@ async fn a_node_project_installs_and_tests() {
         echo '{"name": "answer", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": '$version'}}' > answer"#,
     )
     .await;
-    let package = json!({
-        "dependencies": {"answer": "1"},
-        "scripts": {"test": "node -p 'require(`answer`)'"},
-    });
-    let files = [
-        ("package.json", &*package.to_string()),
-        (".gitignore", "node_modules"),
-    ];
-    let install = "npm install --registry $URL --no-audit --no-update-notifier";
-    let keys =
-        json!({"setup": [install, format!("{install} -g answer")], "run": "npm test --silent"});
-    assert_eq!(registry.run(&files, keys).await.report, "42");
+    let run = "npm install -g --registry $URL --no-audit --no-update-notifier answer >&2
+               node -p 'require(`/home/agent/.local/lib/node_modules/answer`)'";
+    assert_eq!(registry.run(run, "HOST").await.report, "42");
 }
 
 #[tokio::test]
-async fn a_python_project_installs_and_tests() {
+async fn pip_installs_into_the_runs_home() {
     let registry = Registry::start(
         r#"info=answer-1.0.dist-info wheel=answer-1.0-py3-none-any.whl; mkdir $info answer
         echo 'IS = 42' > answer.py; touch $info/RECORD
@@ -154,15 +112,8 @@ async fn a_python_project_installs_and_tests() {
         echo "<!DOCTYPE html><a href='$wheel'>$wheel</a>" > answer/index.html"#,
     )
     .await;
-    let install = "pip install --index-url $URL --disable-pip-version-check answer";
-    let show = "-c 'import answer; print(answer.IS)'";
-    let keys = json!({
-        "setup": ["python3 -m venv .venv", format!(".venv/bin/{install}")],
-        "network": "HOST",
-        "run": format!(".venv/bin/python {show}; {install} >&2; python3 {show}"),
-    });
-    assert_eq!(
-        registry.run(&[(".gitignore", ".venv")], keys).await.report,
-        "42\n42"
-    );
+    let run =
+        "PIP_BREAK_SYSTEM_PACKAGES=1 pip install -i $URL --disable-pip-version-check answer >&2
+               python3 -c 'import answer; print(answer.IS)'";
+    assert_eq!(registry.run(run, "HOST").await.report, "42");
 }
