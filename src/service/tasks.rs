@@ -59,8 +59,8 @@ impl Service {
             self.repeat("scheduler", &stop, || self.schedule().boxed()),
             self.repeat("upkeep", &stop, || self.upkeep().boxed()),
             self.repeat("listener", &stop, || async {
-                self.store.listen().await.map(|()| stop.cancelled())?.await;
-                Ok(())
+                self.store.listen().await?;
+                std::future::pending().await
             }
             .boxed()),
         );
