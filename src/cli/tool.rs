@@ -1,6 +1,6 @@
 //! `loops tool`: the agent's tools, for scripts.
 
-use std::io::{Write, read_to_string, stdin, stdout};
+use std::io::{ErrorKind, Write, read_to_string, stdin, stdout};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -26,8 +26,11 @@ impl Args {
             "`loops tool` works only inside a run: call it from a loop's `run` command"
         );
         let text = super::block_on(self.answer())?;
-        writeln!(stdout(), "{text}")?;
-        Ok(ExitCode::SUCCESS)
+        match writeln!(stdout(), "{text}") {
+            // Scripts run under `pipefail`, and a reader such as `head` may stop early.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(ExitCode::SUCCESS),
+        }
     }
 
     async fn answer(self) -> Result<String> {

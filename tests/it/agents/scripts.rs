@@ -12,6 +12,7 @@ fn run(script: &str) -> String {
 #[tokio::test]
 async fn a_script_calls_tools_and_hears_why_one_is_refused() {
     let script = r#"
+        loops tool | true
         loops tool | grep -c '^finish: '
         echo '{"body": "Hello", "issue": 3}' | loops tool propose_comment - > /dev/null
         loops tool propose_comment '{"body": "Again", "issue": 3}' 2> /tmp/why || echo "refused: $?"
