@@ -67,7 +67,7 @@ impl Repository {
         let description = self
             .label(name)
             .and_then(|label| label.description.as_ref());
-        json!({"id": id_of(name), "name": name, "color": "ededed", "description": description})
+        json!({"id": id_of(name), "name": name, "color": "ededed", "description": description, "archived_at": null})
     }
 
     pub fn labels_json(&self, names: &[String]) -> Value {
