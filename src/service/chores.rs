@@ -42,7 +42,9 @@ impl Service {
                 db.commit().await
             }
         };
-        let done = self.renewing(caught(self.do_chore(&chore)), renew).await;
+        let done = self
+            .renewing(caught(Box::pin(self.do_chore(&chore))), renew)
+            .await;
         let mut db = self.store.write().await?;
         match done {
             Ok(again) => db.finish_chore(&chore, again).await?,

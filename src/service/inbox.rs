@@ -41,7 +41,9 @@ impl Service {
                 db.commit().await
             }
         };
-        let handled = self.renewing(caught(self.handle(&delivery)), renew).await;
+        let handled = self
+            .renewing(caught(Box::pin(self.handle(&delivery))), renew)
+            .await;
         let mut db = self.store.write().await?;
         match handled {
             Ok(()) => db.settle_delivery(&delivery).await?,
@@ -83,8 +85,7 @@ impl Service {
                         .served_repository(payload, concern != Concern::File)
                         .await?
                     {
-                        self.handle_in(&repository, &delivery.id, &hook, concern)
-                            .await?;
+                        Box::pin(self.handle_in(&repository, &delivery.id, &hook, concern)).await?;
                     }
                 }
             }

@@ -145,7 +145,7 @@ impl Service {
                 _ => proposal,
             }
         };
-        self.deliver(claim, proposal).await
+        Box::pin(self.deliver(claim, proposal)).await
     }
 
     async fn deliver(&self, claim: &Claim, proposal: Proposal) -> Result<Exit> {
