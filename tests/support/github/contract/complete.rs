@@ -13,7 +13,13 @@ pub fn complete(root: &Value, schema: &Value, value: &mut Value) {
     for part in elements(&schema["allOf"]) {
         complete(root, part, value);
     }
-    if let Some(branch) = branches(schema).find(|branch| suits(root, branch, value)) {
+    let undeclared = |branch: &&Value| {
+        let properties = &resolved(root, branch)["properties"];
+        let names = value.as_object().into_iter().flat_map(|it| it.keys());
+        names.filter(|name| properties.get(name).is_none()).count()
+    };
+    let suitable = branches(schema).filter(|branch| suits(root, branch, value));
+    if let Some(branch) = suitable.min_by_key(undeclared) {
         complete(root, branch, value);
     }
     match value {
