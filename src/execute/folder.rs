@@ -15,7 +15,7 @@ pub struct RunFolder {
     _alive: Lock,
 }
 
-fn runs(settings: &Settings) -> PathBuf {
+pub fn runs(settings: &Settings) -> PathBuf {
     settings.data_dir.join("runs")
 }
 

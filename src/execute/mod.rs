@@ -5,6 +5,7 @@ mod changes;
 mod commands;
 mod context;
 mod folder;
+mod overlay;
 mod prompts;
 mod requirements;
 mod secrets;
@@ -42,9 +43,12 @@ pub async fn execute(
 ) -> Proposal {
     let job = within_its_rights(job);
     let mask = secrets::mask(&job, &settings);
-    let mut proposal = attempt(job, settings, host, &cancel)
+    let mut proposal = attempt(job, settings.clone(), host, &cancel)
         .await
         .unwrap_or_else(Proposal::failed);
+    if matches!(&proposal.outcome, Outcome::Failed(failure) if failure.cause == Cause::Machine) {
+        overlay::doubt(&settings);
+    }
     secrets::hide_in(&mut proposal, &mask);
     proposal
 }

@@ -1,6 +1,5 @@
 //! Where one run works: its checkouts, its files, and the sandboxes over them.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +10,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::folder::RunFolder;
-use super::secrets;
+use super::{overlay, secrets};
 use crate::agent;
 use crate::gateway::Socket;
 use crate::run::{
@@ -19,9 +18,7 @@ use crate::run::{
 };
 use crate::sandbox::{self, Bind, Environment, Machine, Service, Spec, WorkTree};
 use crate::settings::Settings;
-use crate::workspace::{
-    Layer, Mount, Origin, Overlay, Place, Remote, Unreachable, Wanted, Workspace,
-};
+use crate::workspace::{Layer, Mount, Origin, Place, Remote, Unreachable, Wanted, Workspace};
 
 const JOB_FOLDER: &str = "/run/loops/job";
 const EVENT_FILE: &str = "event.json";
@@ -66,8 +63,11 @@ impl Site {
         let others = stream::iter(others)
             .buffered(FETCHES_AT_ONCE)
             .try_collect::<Vec<_>>();
-        let (overlay, workspace, others) =
-            tokio::try_join!(overlay(&machine, settings, folder.path()), own, others)?;
+        let (overlay, workspace, others) = tokio::try_join!(
+            overlay::find(&machine, settings, folder.path()),
+            own,
+            others
+        )?;
         host.emit(Progress::CheckedOut(workspace.base.clone()));
 
         let job_folder = folder.path().join("job");
@@ -266,24 +266,4 @@ async fn check_out(
             checkout.repository
         ))
     })
-}
-
-/// Whether overlays work in this data folder. Only a sandbox that starts is remembered.
-async fn overlay(
-    machine: &Machine,
-    settings: &Settings,
-    scratch: &Path,
-) -> Result<Option<Overlay>, Failure> {
-    static KNOWN: Mutex<BTreeMap<PathBuf, bool>> = Mutex::new(BTreeMap::new());
-    let known = KNOWN.lock().get(&settings.data_dir).copied();
-    let works = match known {
-        Some(works) => works,
-        None => sandbox::probe(machine, scratch).await?.overlay,
-    };
-    KNOWN.lock().insert(settings.data_dir.clone(), works);
-    let overlay = Overlay {
-        is_opaque: sandbox::is_opaque,
-        make_whiteout: sandbox::make_whiteout,
-    };
-    Ok((works && settings.sandbox.overlay).then_some(overlay))
 }
