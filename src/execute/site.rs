@@ -16,7 +16,7 @@ use crate::gateway::Socket;
 use crate::run::{
     Cause, Checkout, Failure, Host, Job, Mask, Progress, Revision, Source, Stage, Step, Subject,
 };
-use crate::sandbox::{self, Bind, Environment, Machine, Service, Spec, WorkTree};
+use crate::sandbox::{Bind, Environment, Machine, Service, Spec, WorkTree};
 use crate::settings::Settings;
 use crate::workspace::{Layer, Mount, Origin, Place, Remote, Unreachable, Wanted, Workspace};
 

@@ -80,12 +80,6 @@ impl Scanner<'_> {
             before,
             tracked,
         } = sides;
-        let unreadable = |path: &[u8]| {
-            format!(
-                "cannot read `{}` in the work tree",
-                String::from_utf8_lossy(path)
-            )
-        };
         let mut names = BTreeSet::new();
         if let Some(now) = &now {
             for entry in fs::read_dir(&now.parts[0]).with_context(|| unreadable(path))? {
@@ -105,7 +99,8 @@ impl Scanner<'_> {
             .as_ref()
             .filter(|_| !ignored)
             .map(ignore_file)
-            .transpose()?
+            .transpose()
+            .with_context(|| unreadable(path))?
             .flatten();
         let depth = self.ignore_files.len();
         self.ignore_files
@@ -163,7 +158,9 @@ impl Scanner<'_> {
                 return Ok(());
             }
             let is_submodule = tracked.is_some_and(|entry| entry.mode == SUBMODULE);
-            if is_submodule || tracked.is_none() && is_clone(folder)? {
+            if is_submodule
+                || tracked.is_none() && is_clone(folder).with_context(|| unreadable(path))?
+            {
                 if self.has_writes(&folder.parts[0]) {
                     self.found.left_out.push(text());
                 }
@@ -180,7 +177,7 @@ impl Scanner<'_> {
         match &now {
             Some(Node::File(real, file)) if tracked_file.is_some() || !ignored => {
                 let unchanged = !self.layer.has_written(real, file)
-                    || matches!(&before, Some(Node::File(old_real, old)) if same(real, file, old_real, old)?);
+                    || matches!(&before, Some(Node::File(old_real, old)) if same(real, file, old_real, old).with_context(|| unreadable(path))?);
                 if !unchanged {
                     self.found
                         .touched
@@ -237,6 +234,13 @@ impl Scanner<'_> {
                 .is_ok_and(|file| !file.is_dir() && self.layer.has_written(entry.path(), &file))
         })
     }
+}
+
+fn unreadable(path: &[u8]) -> String {
+    format!(
+        "cannot read `{}` in the work tree",
+        String::from_utf8_lossy(path)
+    )
 }
 
 fn is_clone(folder: &Folder) -> io::Result<bool> {
@@ -305,10 +309,7 @@ pub fn store(git: &git2::Repository, base: &Tree, touched: &[Touched]) -> Result
             Attributes::load(git, &tree, files.iter().map(|file| &file.raw_path[..]))?;
         let mut edits: Vec<Edit> = Vec::new();
         for Touched {
-            path,
-            raw_path,
-            source,
-            ..
+            raw_path, source, ..
         } in files
         {
             let mut store = |(real, mode): &(PathBuf, u32)| {
@@ -319,10 +320,7 @@ pub fn store(git: &git2::Repository, base: &Tree, touched: &[Touched]) -> Result
                 anyhow::Ok(Entry { mode: *mode, id })
             };
             let entry = source.as_ref().map(&mut store).transpose();
-            edits.push((
-                raw_path,
-                entry.with_context(|| format!("cannot read `{path}` in the work tree"))?,
-            ));
+            edits.push((raw_path, entry.with_context(|| unreadable(raw_path))?));
         }
         tree = git.find_tree(trees::edited(git, Some(&tree), &edits)?)?;
     }

@@ -6,6 +6,7 @@ mod command_line;
 mod objects;
 mod prompting;
 mod proposing;
+mod remotes;
 mod setup;
 mod snapshots;
 mod stopping;
