@@ -78,7 +78,7 @@ async fn attempt(
         biased;
         () = cancel.cancelled() => return Err(cancelled()),
         () = sleep(limit) => return Err(timed_out()),
-        work = open => work?,
+        work = Box::pin(open) => work?,
     };
 
     let gateway = work.gateway.clone();
@@ -88,7 +88,7 @@ async fn attempt(
         () = cancel.cancelled() => Err(cancelled()),
         failure = gateway.cut_off() => Err(failure),
         () = countdown(limit.saturating_sub(started.elapsed()), gateway.pending_approvals()) => Err(timed_out()),
-        ended = work.run() => gateway.failure().map_or(ended, Err),
+        ended = Box::pin(work.run()) => gateway.failure().map_or(ended, Err),
     };
     gateway.close().await;
     if ended.is_err() {

@@ -9,12 +9,13 @@ use anyhow::{Context, Result, ensure};
 use git2::Tree;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::attributes::{self, Attributes};
 use super::layer::{Folder, Layer, Node};
 use super::platform::{self, path_of};
-use super::trees::{self, EXECUTABLE, Edit, Entry, FILE, LINK, MAX_DEPTH, SUBMODULE};
+use super::trees::{self, EXECUTABLE, Entry, FILE, LINK, MAX_DEPTH, SUBMODULE};
 
 const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
+/// Of the files that are changed, and of those in one folder. It bounds the host's memory.
+const MAX_LISTED: usize = 500_000;
 
 #[derive(Default)]
 pub struct Scan {
@@ -28,9 +29,9 @@ pub struct Scan {
 pub struct Touched {
     pub path: String,
     pub size: u64,
-    raw_path: Vec<u8>,
+    pub(super) raw_path: Vec<u8>,
     /// Where it is on the host, and its mode. `None` when it is deleted.
-    source: Option<(PathBuf, u32)>,
+    pub(super) source: Option<(PathBuf, u32)>,
 }
 
 /// One path as it is now, as it was in the layer below, and as the commit has it.
@@ -84,6 +85,11 @@ impl Scanner<'_> {
         if let Some(now) = &now {
             for entry in fs::read_dir(&now.parts[0]).with_context(|| unreadable(path))? {
                 names.insert(entry?.file_name().into_encoded_bytes());
+                ensure!(
+                    names.len().max(self.found.touched.len()) <= MAX_LISTED,
+                    "the run left more than {MAX_LISTED} files, some in `{}/`. Add generated files to .gitignore",
+                    String::from_utf8_lossy(path)
+                );
             }
         }
         // Where nothing shows through from below, a deleted file leaves no mark.
@@ -236,7 +242,7 @@ impl Scanner<'_> {
     }
 }
 
-fn unreadable(path: &[u8]) -> String {
+pub fn unreadable(path: &[u8]) -> String {
     format!(
         "cannot read `{}` in the work tree",
         String::from_utf8_lossy(path)
@@ -295,34 +301,4 @@ fn same(a: &Path, a_file: &Metadata, b: &Path, b_file: &Metadata) -> io::Result<
         a.consume(length);
         b.consume(length);
     }
-}
-
-/// Stores the files, and writes the tree `base` with them.
-pub fn store(git: &git2::Repository, base: &Tree, touched: &[Touched]) -> Result<git2::Oid> {
-    // A change to the attributes holds for the files that come with it.
-    let (first, rest): (Vec<_>, Vec<_>) = touched
-        .iter()
-        .partition(|file| trees::name_of(&file.raw_path) == attributes::FILE_NAME);
-    let mut tree = base.clone();
-    for files in [first, rest].into_iter().filter(|files| !files.is_empty()) {
-        let mut attributes =
-            Attributes::load(git, &tree, files.iter().map(|file| &file.raw_path[..]))?;
-        let mut edits: Vec<Edit> = Vec::new();
-        for Touched {
-            raw_path, source, ..
-        } in files
-        {
-            let mut store = |(real, mode): &(PathBuf, u32)| {
-                let id = match *mode {
-                    LINK => git.blob(fs::read_link(real)?.as_os_str().as_encoded_bytes())?,
-                    _ => attributes.store(raw_path, Entry::at(base, raw_path), &fs::read(real)?)?,
-                };
-                anyhow::Ok(Entry { mode: *mode, id })
-            };
-            let entry = source.as_ref().map(&mut store).transpose();
-            edits.push((raw_path, entry.with_context(|| unreadable(raw_path))?));
-        }
-        tree = git.find_tree(trees::edited(git, Some(&tree), &edits)?)?;
-    }
-    Ok(tree.id())
 }

@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::checkout::{Destination, INDEX, Move};
 use super::kept::{self, Kept};
 use super::private_git::PrivateGit;
 use super::repository::hash;
+use super::revision::{Revision, obtain, obtain_untrusted};
 use super::trees::{self, Entry, LINK};
 use super::{
     FileVersion, Layer, Mount, Objects, Overlay, Remote, Repository, Scan, Shelf, Touched,
 };
-use super::{files, scan, transfer};
+use super::{files, scan, snapshot};
 
 pub struct Origin {
     pub data_dir: PathBuf,
@@ -28,9 +29,6 @@ pub enum Place {
     Local(PathBuf),
     Remote(Remote),
 }
-
-/// A ref's full name, and the commit if its tip will not do.
-pub type Revision = (String, Option<String>);
 
 pub struct Wanted {
     pub revision: Revision,
@@ -219,7 +217,7 @@ impl Workspace {
     /// The tree of `base` with these files; `None` if, as git stores them, they change nothing.
     pub fn snapshot(&self, touched: &[Touched]) -> Result<Option<String>> {
         let base = self.objects.base_tree(&self.base)?;
-        let tree = scan::store(&self.objects.git, &base, touched)?;
+        let tree = snapshot::store(&self.objects.git, &base, touched)?;
         Ok((tree != base.id()).then(|| tree.to_string()))
     }
 
@@ -260,64 +258,4 @@ impl Workspace {
             .map(|file| String::from_utf8_lossy(&file.path).into_owned())
             .collect())
     }
-}
-
-fn missing(reference: &str) -> String {
-    match reference {
-        "HEAD" => "the repository has no commit yet".to_owned(),
-        _ => format!("the repository has no `{reference}`: it was deleted, or has no commit yet"),
-    }
-}
-
-/// The commit of `revision`, fetched if need be, together with the ref `also`.
-fn obtain(
-    repository: &Repository,
-    remote: Option<&Remote>,
-    revision: &Revision,
-    also: Option<&str>,
-    go_on: &dyn Fn() -> bool,
-) -> Result<String> {
-    let (reference, commit) = revision;
-    let here = || repository.resolve(commit.as_ref().unwrap_or(reference));
-    let Some(remote) = remote else {
-        return here()?.with_context(|| missing(commit.as_ref().unwrap_or(reference)));
-    };
-    if commit.is_some()
-        && also.is_none()
-        && !reference.starts_with("refs/tags/")
-        && let Some(commit) = here()?
-    {
-        return Ok(commit);
-    }
-    let wanted: Vec<&str> = also.into_iter().chain([reference.as_str()]).collect();
-    let offered = repository.download(remote, &wanted, go_on)?;
-    let found = match commit {
-        Some(commit) => repository
-            .ensure_commit(remote, commit)
-            .and_then(|()| here())?,
-        None => offered
-            .get(reference)
-            .map_or(Ok(None), |tip| repository.resolve(&tip.to_string()))?,
-    };
-    found.with_context(|| missing(reference))
-}
-
-fn obtain_untrusted(
-    objects: &Objects,
-    remote: &Remote,
-    revision: &Revision,
-    trusted: &str,
-    go_on: &dyn Fn() -> bool,
-) -> Result<String> {
-    let (reference, commit) = revision;
-    objects.advertise(hash(trusted)?)?;
-    let offered = transfer::download(&objects.git, remote, &[reference], go_on)?;
-    let id = match commit {
-        Some(commit) => hash(commit)?,
-        None => *offered.get(reference).with_context(|| missing(reference))?,
-    };
-    if objects.git.find_commit(id).is_err() {
-        transfer::download(&objects.git, remote, &[&id.to_string()], go_on)?;
-    }
-    Ok(id.to_string())
 }

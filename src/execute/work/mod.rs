@@ -1,15 +1,16 @@
 //! The steps of a run, in their order.
 
+mod results;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::commands::{Ran, with_last_lines};
 use super::context::{self, Reading};
 use super::setup::{self, Prepared};
-use super::site::{Site, machine_failure};
-use super::{changes, prompts, requirements, secrets, split, verify};
+use super::site::Site;
+use super::{changes, prompts, requirements, secrets, verify};
 use crate::agent::{Agent, Model, Turn};
-use crate::config::Permissions;
 use crate::gateway::{Door, Ending, Gateway};
 use crate::run::{Cause, Check, Failure, Outcome, Proposal, Stage, Step, StepKind};
 use crate::sandbox::{self, Command, Spec};
@@ -235,73 +236,6 @@ impl Work {
         }
     }
 
-    async fn is_planning(&self) -> Result<bool, Failure> {
-        Ok(self
-            .site
-            .host
-            .permissions()
-            .await
-            .map_err(machine_failure)?
-            == Permissions::Plan)
-    }
-
-    /// Takes the changes and the outputs into the proposal.
-    async fn gather(&mut self, layer: &Arc<Layer>) -> Result<Outcome, Failure> {
-        let proposed = self.gateway.proposed();
-        let (job, mask, layer) = (self.site.job.clone(), self.site.mask.clone(), layer.clone());
-        let mut has_result = false;
-        if self.is_planning().await? {
-            let touched = self
-                .site
-                .with(move |workspace| workspace.scan(&layer))
-                .await?
-                .touched;
-            let paths: Vec<String> = touched.into_iter().map(|file| file.path).collect();
-            has_result = !paths.is_empty() && proposed.finish.is_none();
-            let note = format!(
-                "The run only plans, so its changes to {} were thrown away.",
-                changes::named(&paths)
-            );
-            self.change_notes = Vec::from_iter((!paths.is_empty()).then_some(note));
-            (
-                self.proposal.changes,
-                self.proposal.outputs,
-                self.ungathered,
-            ) = (Vec::new(), Vec::new(), false);
-        } else {
-            let topics = split::topics(&job, &proposed, &self.proposal.report);
-            let gathered = self
-                .site
-                .with(move |workspace| changes::gather(&job, workspace, &layer, topics, &mask))
-                .await?;
-            self.change_notes = gathered.notes;
-            (
-                self.proposal.changes,
-                self.proposal.outputs,
-                self.ungathered,
-            ) = (gathered.changes, proposed.outputs, false);
-            if let Some(objection) = gathered.objection {
-                return Err(Cause::Work.because(objection));
-            }
-        }
-        let Proposal {
-            changes,
-            outputs,
-            report,
-            ..
-        } = &self.proposal;
-        let reported = proposed
-            .finish
-            .is_some_and(|finish| finish.outcome == Ending::Done)
-            && !report.is_empty();
-        has_result |= reported || !changes.is_empty() || !outputs.is_empty();
-        Ok(if has_result {
-            Outcome::Done
-        } else {
-            Outcome::NothingToDo
-        })
-    }
-
     /// The judge costs money, so it sees only what has passed `verify`.
     async fn check(&mut self, prepared: &Prepared, requirements: &[String]) -> Result<(), Failure> {
         let verifies =
@@ -321,54 +255,6 @@ impl Work {
             self.proposal.checks.extend(judged);
         }
         Ok(())
-    }
-
-    /// After a failure, keeps what the agent had changed by then. It is never published.
-    pub async fn keep_half_done(&mut self) {
-        let Some(layer) = self.layer.clone().filter(|_| self.ungathered) else {
-            return;
-        };
-        let (job, mask) = (self.site.job.clone(), self.site.mask.clone());
-        let kept = match self.is_planning().await {
-            Ok(true) => Ok(None),
-            _ => {
-                self.site
-                    .with(move |workspace| changes::half_done(&job, workspace, &layer, &mask))
-                    .await
-            }
-        };
-        self.proposal.changes = kept.ok().into_iter().flatten().collect();
-        self.change_notes.clear();
-    }
-
-    pub async fn conclude(&mut self) -> Proposal {
-        let mut proposal = std::mem::take(&mut self.proposal);
-        proposal.notes.append(&mut self.change_notes);
-        proposal.notes.extend(self.gateway.notes());
-        proposal.refused_hosts = self.gateway.refused_hosts();
-        proposal.memory = self.gateway.proposed().memory;
-        if proposal.changes.is_empty() {
-            return proposal;
-        }
-        let trees: Vec<String> = proposal
-            .changes
-            .iter()
-            .map(|change| change.tree.clone())
-            .collect();
-        match self
-            .site
-            .with(move |workspace| workspace.objects.pack(&workspace.base, &trees))
-            .await
-        {
-            Ok(pack) => proposal.pack = pack,
-            Err(failure) => {
-                proposal.changes.clear();
-                if !matches!(proposal.outcome, Outcome::Failed(_)) {
-                    proposal.outcome = Outcome::Failed(failure);
-                }
-            }
-        }
-        proposal
     }
 }
 
