@@ -155,19 +155,24 @@ pub type Edit<'a> = (&'a [u8], Option<Entry>);
 
 /// Writes the tree `base` with `edits`. Folders that end up empty are dropped.
 pub fn edited(git: &Repository, base: Option<&Tree>, edits: &[Edit]) -> Result<Oid> {
+    #[derive(Default)]
+    struct OfName<'a> {
+        own: Option<Option<Entry>>,
+        inside: Vec<Edit<'a>>,
+    }
     let mut builder = git.treebuilder(base)?;
-    let mut names: BTreeMap<&[u8], (Option<Option<Entry>>, Vec<Edit>)> = BTreeMap::new();
+    let mut names: BTreeMap<&[u8], OfName> = BTreeMap::new();
     for &(path, entry) in edits {
         match parents(path).next() {
             Some(folder) => names
                 .entry(folder)
                 .or_default()
-                .1
+                .inside
                 .push((&path[folder.len() + 1..], entry)),
-            None => names.entry(path).or_default().0 = Some(entry),
+            None => names.entry(path).or_default().own = Some(entry),
         }
     }
-    for (name, (own, inside)) in names {
+    for (name, OfName { own, inside }) in names {
         let old = base
             .and_then(|tree| tree.get_name_bytes(name))
             .as_ref()
