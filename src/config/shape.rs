@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json, json};
 use strum::VariantNames;
 
 use super::diagnostic::{Diagnostics, Read, all};
-use super::syntax::QUOTE_IT;
+use super::syntax::{PLAIN_SPACES, QUOTE_IT, has_odd_space};
 use super::yaml::{Entry, Node, Value};
 use crate::wording::{Mistake, quoted};
 
@@ -116,6 +116,7 @@ fn wrong_kind(node: &Node, key: &str, expected: &str) -> Diagnostics {
                 "give it one or remove it; a value that starts with `#` goes in quotes",
             );
         }
+        Value::Text(text) if has_odd_space(text) => (quoted(text), PLAIN_SPACES.to_owned()),
         Value::Text(text) => (
             quoted(text),
             "write `key: value`, with a space after the colon, indented on the lines below"

@@ -6,6 +6,14 @@ use super::diagnostic::{Diagnostics, Place, lines};
 
 pub const QUOTE_IT: &str = "if it is meant as text, put the whole value in quotes";
 
+pub const PLAIN_SPACES: &str =
+    "replace the no-break spaces, which come with text copied from a web page, with plain ones";
+
+/// Whether a no-break space stands where YAML needs a plain one.
+pub fn has_odd_space(line: &str) -> bool {
+    line.trim_start_matches([' ', '-']).starts_with('\u{a0}') || line.contains(":\u{a0}")
+}
+
 pub fn explain(error: &ScanError, source: &str) -> Diagnostics {
     let (line, column) = (error.marker().line(), error.marker().col());
     let place = Place {
@@ -17,7 +25,11 @@ pub fn explain(error: &ScanError, source: &str) -> Diagnostics {
         .nth(line.saturating_sub(1))
         .unwrap_or_default();
     let indentation = &text[..text.len() - text.trim_start().len()];
+    // A key without its plain space is only noticed on the next line.
+    let mut nearby = lines(source).take(line).skip(line.saturating_sub(2));
     let help = match error.kind() {
+        _ if nearby.any(has_odd_space) => PLAIN_SPACES,
+        _ if text.starts_with("```") => "remove the lines of backticks, which are Markdown's",
         _ if indentation.contains(|character| character != ' ') => {
             "indent with plain spaces, not tabs"
         }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, Span, StrInput};
 
 use super::diagnostic::{Findings, Place, Read};
-use super::syntax::{QUOTE_IT, explain};
+use super::syntax::{PLAIN_SPACES, QUOTE_IT, explain, has_odd_space};
 use crate::wording::quoted;
 
 const MAX_DEPTH: usize = 32;
@@ -151,7 +151,12 @@ impl<'a> Loader<'a> {
                 ) {
                     ("" | "~", true) if span.is_empty() || value.is_empty() => Value::Blank,
                     ("~" | "null" | "Null" | "NULL", true) => Value::Null,
-                    (text, _) => Value::Text(text.into()),
+                    (text, plain) => {
+                        if plain && text.contains(' ') {
+                            self.refuse_a_cut_at_an_issue(span);
+                        }
+                        Value::Text(text.into())
+                    }
                 }
             }
             Event::SequenceStart { .. } => Value::List(
@@ -184,11 +189,33 @@ impl<'a> Loader<'a> {
         Ok(Some(Node { place, value }))
     }
 
+    /// To YAML, `prompt: Fix issue #12 first` ends at "issue".
+    fn refuse_a_cut_at_an_issue(&mut self, span: Span) {
+        let after = span
+            .end
+            .byte_offset()
+            .and_then(|end| self.source.get(end..)?.strip_prefix(" #"));
+        if after.is_some_and(|after| after.starts_with(|first: char| first.is_ascii_digit())) {
+            let place = Place {
+                line: span.end.line(),
+                column: span.end.col() + 2,
+                width: 2,
+            };
+            let help =
+                "put the whole value in quotes; or, if it is a comment, put a space after `#`";
+            self.findings
+                .add(place.error("YAML takes the rest of this line for a comment", help));
+        }
+    }
+
     fn entries(&mut self, depth: usize) -> Read<Vec<Entry>> {
         let (mut entries, mut merged) = (Vec::new(), Vec::new());
         let mut first_lines = HashMap::new();
         while let Some(Node { place, value }) = self.node(depth)? {
             let key = match value {
+                Value::Text(key) if has_odd_space(&key) => {
+                    return Err(place.error("this key is not where it seems to be", PLAIN_SPACES));
+                }
                 Value::Text(key) => key,
                 Value::Null => "null".into(),
                 _ => return Err(place.error("a key must be a word", QUOTE_IT)),

@@ -56,6 +56,7 @@ impl Settings {
             environment,
             problems: Default::default(),
             variables: Default::default(),
+            secret_files: Default::default(),
         };
         let mut documents = Vec::from_iter(file.map(Document::read).transpose()?);
         let file = documents.first().map(|document| document.path.clone());
@@ -86,7 +87,10 @@ impl Settings {
             .unique()
             .collect_vec();
         match problems.as_slice() {
-            [] => Ok(settings),
+            [] => Ok(Self {
+                secret_files: sources.secret_files.take(),
+                ..settings
+            }),
             [problem] => bail!("a setting is wrong: {problem}"),
             _ => bail!(
                 "{} settings are wrong:\n  {}",
@@ -112,6 +116,7 @@ fn read(top: &Section, usual: Settings) -> Settings {
     Settings {
         data_dir: top.path("data-dir").unwrap_or(usual.data_dir),
         file: usual.file,
+        secret_files: usual.secret_files,
         database_url: top.secret("database-url", formats::database_url),
         listen: top.value("listen", formats::listen).unwrap_or(usual.listen),
         public_url: top.value("public-url", formats::base_url),

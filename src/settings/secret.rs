@@ -84,6 +84,7 @@ impl<'a> Section<'a> {
             );
         }
         let path = self.report(&found.origin, self.resolve(found, text))?;
+        self.sources.secret_files.borrow_mut().push(path.clone());
         self.report(&found.origin, read_text(&path))
     }
 

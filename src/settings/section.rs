@@ -14,6 +14,7 @@ pub struct Sources<'a> {
     pub problems: RefCell<Vec<String>>,
     /// The variables that were looked for.
     pub variables: RefCell<BTreeSet<String>>,
+    pub secret_files: RefCell<Vec<PathBuf>>,
 }
 
 /// One table of settings, seen through all the sources. A variable wins, then the files in their order.

@@ -16,6 +16,8 @@ pub struct Settings {
     pub data_dir: PathBuf,
     /// The `loops.toml` that was read, which no sandbox may see.
     pub file: Option<PathBuf>,
+    /// The files that secrets were read from, which no sandbox may see either.
+    pub secret_files: Vec<PathBuf>,
     /// PostgreSQL; else SQLite in `data_dir`.
     pub database_url: Option<SecretString>,
     pub listen: SocketAddr,
@@ -58,6 +60,7 @@ impl Settings {
         Self {
             data_dir,
             file: None,
+            secret_files: Vec::new(),
             database_url: None,
             listen: SocketAddr::from(([127, 0, 0, 1], 3000)),
             public_url: None,

@@ -131,6 +131,21 @@ fn mistakes_in_the_whole_file_are_named() {
         ("loops: {}\n---\nloops: {}", "second YAML document"),
         ("x-a: &a [*a]", "inside its own anchor"),
         ("loops: {}\0x", "NUL"),
+        ("```yaml\nloops: {}\n```", "lines of backticks"),
+        ("loops:\n\u{a0}\u{a0}a: {run: x}", "no-break spaces"),
+        ("loops:\n  a:\n    run:\u{a0}x", "no-break spaces"),
+        (
+            "loops:\n  a:\n    run:\u{a0}x\n    memory: no",
+            "no-break spaces",
+        ),
+        (
+            "loops:\n  a:\n    memory: no\n    run:\u{a0}x\n    on: push",
+            "no-break spaces",
+        ),
+        (
+            "loops:\n  a:\n    prompt: Fix issue #12 first",
+            "line 3, column 23: YAML takes the rest of this line for a comment",
+        ),
     ] {
         assert_says(errors_in(text), expected);
     }

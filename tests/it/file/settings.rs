@@ -83,6 +83,10 @@ fn the_example_in_the_manual_is_read() {
     let machine = Machine::new();
     let settings = machine.as_in_the_manual();
     assert_eq!(settings.app.as_ref().unwrap().id, 123456);
+    assert_eq!(
+        settings.secret_files,
+        ["app.pem", "npm-token"].map(|name| machine.0.path().join(name))
+    );
     assert_eq!(settings.agent, AgentKind::ClaudeCode);
     assert_eq!(
         Vec::from_iter(settings.providers.keys()),
