@@ -110,6 +110,7 @@ pub fn machine(settings: &Settings) -> Machine {
             .file
             .iter()
             .chain([&settings.data_dir])
+            .chain(&settings.secret_files)
             .cloned()
             .collect(),
         limits: Limits {

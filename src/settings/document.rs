@@ -40,10 +40,15 @@ impl Document {
         // The library's own rendering would show the line, which may hold a key.
         let table = DeTable::parse(&text).map_err(|error| {
             let line = line_at(error.span().map_or(0, |span| span.start));
+            let why = match text.lines().nth(line - 1) {
+                Some(text) if text.contains(['\u{a0}', '“', '”']) => {
+                    "it has no-break spaces or curly quotes; type plain ones"
+                }
+                _ => error.message(),
+            };
             anyhow!(
-                "{}, line {line}: this is not valid TOML: {}",
-                path.display(),
-                error.message()
+                "{}, line {line}: this is not valid TOML: {why}",
+                path.display()
             )
         })?;
         Ok(Self {

@@ -266,6 +266,7 @@ fn a_wrong_setting_is_named_and_no_secret_is_repeated() {
         ("data-dir = 'a'\ndata_dir = 'b'", "given twice"),
         ("webhook-secret = hush", "line 1: this is not valid TOML"),
         ("webhook-secret = ''", "`webhook-secret`: it is empty"),
+        ("agent = “codex”", "curly quotes"),
         ("app-id = 7", "no `private-key`"),
         (
             "database-url = 'mysql://u:hush@db'",
