@@ -19,6 +19,7 @@ pub const MAX_BYTES: usize = 256 * 1024;
 pub const MAX_ENABLED_LOOPS: usize = 50;
 /// With those that are turned off, each of which still gets its own copy of `defaults`.
 const MAX_LOOPS: usize = 200;
+const MAX_INHERITED_BYTES: usize = 16 << 20;
 
 const TOP_KEYS: [&str; 3] = ["timezone", "defaults", "loops"];
 
@@ -112,6 +113,24 @@ fn read(root: &Node, scope: Scope, findings: &mut Findings) -> Read<Vec<Loop>> {
             "the file has more than {MAX_LOOPS} loops, and at most {MAX_ENABLED_LOOPS} may be enabled"
         );
         return Err(extra.place.error(message, "remove some"));
+    }
+    // Defaults that could not be read may be as deep as aliases can make them, so they are not measured.
+    if !defaults_are_sound {
+        base = Loop {
+            enabled: base.enabled,
+            ..Loop::default()
+        };
+    } else if let Some(defaults) =
+        defaults.filter(|node| node.bytes() * listed.len() > MAX_INHERITED_BYTES)
+    {
+        let message = format!(
+            "written out for every loop, `defaults` is larger than {} MiB",
+            MAX_INHERITED_BYTES >> 20
+        );
+        return Err(defaults.place.error(
+            message,
+            "give the long values only to the loops that need them",
+        ));
     }
     let mut loops = Vec::new();
     let mut first_lines = HashMap::new();

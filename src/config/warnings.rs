@@ -1,12 +1,15 @@
 //! Keys that are valid and harmless, but do not do what their author probably expects.
 
+use std::collections::BTreeSet;
+
 use super::Loop;
 use crate::wording::did_you_mean;
 
 /// Each with the name of its loop.
 pub fn warnings(loops: &[Loop]) -> Vec<(&str, String)> {
+    let names = loops.iter().map(|it| it.name.to_lowercase()).collect();
     let named = loops.iter().flat_map(|it| {
-        let warnings = idle_keys(it).chain(unknown_loops(it, loops));
+        let warnings = idle_keys(it).chain(unknown_loop(it, &names));
         warnings.map(|warning| (it.name.as_str(), warning))
     });
     named.collect()
@@ -33,18 +36,16 @@ fn idle_keys(it: &Loop) -> impl Iterator<Item = String> {
     .map(|(_, warning)| warning.to_owned())
 }
 
-fn unknown_loops(it: &Loop, loops: &[Loop]) -> impl Iterator<Item = String> {
-    let names = || loops.iter().map(|other| other.name.as_str());
-    let wanted = it
+/// The first one alone, since each guess compares it with every name.
+fn unknown_loop(it: &Loop, names: &BTreeSet<String>) -> Option<String> {
+    let mut wanted = it
         .context
         .iter()
         .filter_map(|item| item.strip_prefix("loop:"));
-    wanted
-        .filter(move |name| !names().any(|known| known.eq_ignore_ascii_case(name)))
-        .map(move |name| {
-            let help = did_you_mean(name, names())
-                .map(|guess| format!("; {guess}"))
-                .unwrap_or_default();
-            format!("`context` names the loop `{name}`, which is not in this file{help}")
-        })
+    let name = wanted.find(|name| !names.contains(&name.to_lowercase()))?;
+    let guess = did_you_mean(name, names.iter().map(String::as_str));
+    let help = guess.map(|guess| format!("; {guess}")).unwrap_or_default();
+    Some(format!(
+        "`context` names the loop `{name}`, which is not in this file{help}"
+    ))
 }

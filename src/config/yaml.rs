@@ -48,6 +48,19 @@ impl Node {
         }
     }
 
+    /// The bytes of text in it, with its aliases written out.
+    pub fn bytes(&self) -> usize {
+        match &self.value {
+            Value::Blank | Value::Null => 0,
+            Value::Text(text) => text.len(),
+            Value::List(items) => items.iter().map(Self::bytes).sum(),
+            Value::Map(entries) => entries
+                .iter()
+                .map(|entry| entry.key.len() + entry.node.bytes())
+                .sum(),
+        }
+    }
+
     /// The items of a list. One value is a list of one.
     pub fn items(&self) -> &[Node] {
         match &self.value {

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use chrono::{DateTime, Datelike, MappedLocalTime, NaiveDate, NaiveTime, TimeDelta, TimeZone, Utc};
+use chrono::{DateTime, MappedLocalTime, NaiveDate, NaiveTime, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
 use itertools::Itertools;
 
@@ -85,10 +85,8 @@ impl Rule {
             .map(|(a, b)| b - a)
             .find(|gap| *gap < LEAST_GAP);
         within_a_day.or_else(|| {
-            // Dates and weekdays repeat together after 28 years.
-            let dates = days
-                .all_from(USUAL_ORIGIN, USUAL_ORIGIN)
-                .take_while(|date| date.year() <= USUAL_ORIGIN.year() + 28);
+            // Years of a dense pattern and decades of a sparse one: enough to meet every way that its days can fall.
+            let dates = days.all_from(USUAL_ORIGIN, USUAL_ORIGIN).take(200);
             let overnight = times.first()? + MINUTES_A_DAY - times.last()?;
             (overnight < LEAST_GAP && dates.tuple_windows().any(|(a, b)| a.succ_opt() == Some(b)))
                 .then_some(overnight)

@@ -216,4 +216,10 @@ fn nesting_and_aliases_are_bounded() {
         "*a, ".repeat(2000)
     );
     assert_says(errors_in(&wide), "aliases written out");
+    let heirs = (0..50).map(|n| format!("  l{n}:\n")).join("");
+    let inherited = format!(
+        "x-a: &a {}\ndefaults: {{run: x, setup: [*a, *a, *a, *a]}}\nloops:\n{heirs}",
+        "x".repeat(100_000)
+    );
+    assert_says(errors_in(&inherited), "written out for every loop");
 }
