@@ -163,7 +163,8 @@ impl Service {
         match verdict {
             Verdict::Ready => {}
             Verdict::Refused(failure) => return Ok(Exit::Ended(failure.into(), None)),
-            Verdict::NeedsApproval(summary) => {
+            Verdict::NeedsApproval(why) => {
+                let summary = format!("Publishing needs approval, because {why}");
                 let outputs = proposal
                     .outputs
                     .iter()
