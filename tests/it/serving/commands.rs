@@ -1,0 +1,95 @@
+//! Slash commands.
+
+use std::time::Duration;
+
+use super::*;
+use crate::support::github::Fault;
+use crate::support::model::Act;
+
+async fn with_issue(loops: &str) -> (Scene, u64) {
+    let scene = with_loops(loops).await;
+    let issue = scene.repo.open_issue("writer", "A place to ask", "");
+    (scene, issue)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn somebody_without_write_access_gets_one_reaction_and_nothing_else() {
+    let (scene, issue) = with_issue("greet: { run: echo hello }").await;
+    for user in ["reader", "stranger"] {
+        let comment = scene.repo.comment(user, issue, "/loops run");
+        scene.settle().await;
+        assert_eq!(scene.repo.reactions(comment), ["-1"]);
+    }
+    assert_eq!(scene.github.writes().len(), 2);
+    assert!(runs(&scene).await.is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nothing_runs_until_the_permission_is_known() {
+    let (scene, issue) = with_issue("greet: { run: echo hello }").await;
+    scene.github.on("GET */permission").always().fail(Fault::Status(502));
+    assert_eq!(say(&scene, "writer", issue, "/loops run").await, "");
+    assert!(runs(&scene).await.is_empty());
+
+    scene.github.heal();
+    scene.pass(chrono::TimeDelta::minutes(1)).await;
+    assert_eq!(states(&scene).await, ["succeeded"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn quoted_coded_and_edited_commands_do_nothing_and_sloppy_ones_work() {
+    let (scene, issue) = with_issue("greet: { run: echo hello }").await;
+    scene.repo.comment("writer", issue, "> /loops run\n\n```\n/loops run\n```");
+    let edited = scene.repo.comment("writer", issue, "Later");
+    scene.repo.edit_comment("writer", edited, "/loops run");
+    scene.settle().await;
+    assert!(scene.github.writes().is_empty());
+
+    for sloppy in ["Please:\r\n/LOOPS Run Greet.\r\n", "/loop run\r\n\r\nOn Monday, loops wrote:\r\n> /loops run other"] {
+        say(&scene, "writer", issue, sloppy).await;
+    }
+    assert_eq!(states(&scene).await, ["succeeded", "succeeded"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn list_status_and_typos_are_answered() {
+    let loops = "greet: { schedule: weekdays at 9am, timezone: Europe/Berlin, description: Says hello, run: echo hello }
+                 triage: { on: issue.closed, run: echo closed }";
+    let (scene, issue) = with_issue(loops).await;
+    let mut answers = Vec::new();
+    for command in ["pause triage", "list", "status triage", "run gret", "run", "run greet #99", "cancel", "approve 4"] {
+        answers.push(format!("/loops {command}\n{}", say(&scene, "writer", issue, &format!("/loops {command}")).await));
+    }
+    insta::assert_snapshot!(answers.join("\n\n"));
+    assert!(say(&scene, "writer", issue, "/loops help").await.contains("`pause NAME`"));
+    assert!(say(&scene, "writer", issue, "/loops lsit").await.contains("list"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn run_takes_issues_and_words_and_answers_in_one_comment() {
+    let (scene, issue) = with_issue("triage: { prompt: Triage the issue. }").await;
+    for title in ["First of two", "Second of two"] {
+        scene.repo.open_issue("writer", title, "");
+    }
+    say(&scene, "writer", issue, "/loops run triage #2 #3 be brief").await;
+
+    let requests = scene.model.requests();
+    assert!(requests.iter().all(|request| request.mentions("be brief")));
+    assert!(["First of two", "Second of two"].iter().all(|title| requests.iter().any(|request| request.mentions(title))));
+    assert_eq!((runs(&scene).await.len(), scene.repo.replies(issue).len()), (2, 1));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn cancel_ends_a_live_run_whichever_node_is_asked() {
+    let (mut scene, issue) = with_issue("slow: { prompt: Take your time. }").await;
+    scene.model.then([Act::shell("echo half > HALF"), Act::Hang]);
+    scene.repo.comment("writer", issue, "/loops run");
+    scene.model.asked(2).await;
+    scene.add_node().await;
+    tokio::time::timeout(Duration::from_secs(60), say(&scene, "admin", issue, "/loops cancel")).await.unwrap();
+
+    assert_eq!(history(&scene).await, "slow: cancelled: Cancelled by admin.\n");
+    assert_eq!(scene.repo.check("loops / slow").conclusion.as_deref(), Some("cancelled"));
+    assert!(scene.repo.pulls().is_empty());
+    assert_eq!(row(&scene, "slow").await.failures, 0);
+}
