@@ -16,7 +16,7 @@ async fn waiting(definition: &str) -> (Scene, u64) {
 
 const ASK: &str = "greet: { permissions: ask, run: echo hello > GREETING }";
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn an_approved_proposal_is_published_after_a_restart_without_running_again() {
     let (mut scene, issue) = waiting(ASK).await;
     scene.restart().await;
@@ -30,7 +30,7 @@ async fn an_approved_proposal_is_published_after_a_restart_without_running_again
     assert_eq!(say(&scene, "writer", issue, "/loops deny 1").await, "Approval 1 is approved already.");
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_protected_path_waits_and_the_check_runs_button_approves_it() {
     let (scene, _) = waiting("own: { run: echo '* @writer' > CODEOWNERS }").await;
     scene.repo.click("writer", scene.repo.check("loops / own").id, "approve:1");
@@ -39,12 +39,12 @@ async fn a_protected_path_waits_and_the_check_runs_button_approves_it() {
     assert_eq!(scene.repo.pulls()[0].files, ["CODEOWNERS"]);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_denial_and_an_expiry_publish_nothing_and_keep_the_patch() {
     let (scene, issue) = waiting(ASK).await;
     say(&scene, "writer", issue, "/loops run").await;
     say(&scene, "writer", issue, "/loops deny 1 not this week").await;
-    scene.pass(TimeDelta::days(8)).await;
+    scene.advance(TimeDelta::days(8)).await;
 
     insta::assert_snapshot!(history(&scene).await, @r"
     greet: cancelled: Denied by writer. not this week
@@ -55,7 +55,7 @@ async fn a_denial_and_an_expiry_publish_nothing_and_keep_the_patch() {
     assert!(patch.unwrap().contains("+hello"));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn the_mode_of_a_live_run_can_be_tightened_but_full_needs_the_operator() {
     let scene = with_loops("greet: { prompt: Greet. }").await;
     let gate = Gate::default();
@@ -64,7 +64,7 @@ async fn the_mode_of_a_live_run_can_be_tightened_but_full_needs_the_operator() {
     scene.repo.comment("writer", issue, "/loops run");
     scene.model.asked(2).await;
     scene.repo.comment("writer", issue, "/loops permissions 1 full\n/loops permissions 1 ask");
-    scene.until(|| scene.repo.show(issue).contains("now has `ask`")).await;
+    scene.until(async || scene.repo.show(issue).contains("now has `ask`").then_some(())).await;
     gate.open();
     scene.settle().await;
 

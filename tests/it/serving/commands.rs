@@ -12,7 +12,7 @@ async fn with_issue(loops: &str) -> (Scene, u64) {
     (scene, issue)
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn somebody_without_write_access_gets_one_reaction_and_nothing_else() {
     let (scene, issue) = with_issue("greet: { run: echo hello }").await;
     for user in ["reader", "stranger"] {
@@ -24,7 +24,7 @@ async fn somebody_without_write_access_gets_one_reaction_and_nothing_else() {
     assert!(runs(&scene).await.is_empty());
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn nothing_runs_until_the_permission_is_known() {
     let (scene, issue) = with_issue("greet: { run: echo hello }").await;
     scene.github.on("GET */permission").always().fail(Fault::Status(502));
@@ -32,11 +32,11 @@ async fn nothing_runs_until_the_permission_is_known() {
     assert!(runs(&scene).await.is_empty());
 
     scene.github.heal();
-    scene.pass(chrono::TimeDelta::minutes(1)).await;
+    scene.advance(chrono::TimeDelta::minutes(1)).await;
     assert_eq!(states(&scene).await, ["succeeded"]);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn quoted_coded_and_edited_commands_do_nothing_and_sloppy_ones_work() {
     let (scene, issue) = with_issue("greet: { run: echo hello }").await;
     scene.repo.comment("writer", issue, "> /loops run\n\n```\n/loops run\n```");
@@ -51,7 +51,7 @@ async fn quoted_coded_and_edited_commands_do_nothing_and_sloppy_ones_work() {
     assert_eq!(states(&scene).await, ["succeeded", "succeeded"]);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn list_status_and_typos_are_answered() {
     let loops = "greet: { schedule: weekdays at 9am, timezone: Europe/Berlin, description: Says hello, run: echo hello }
                  triage: { on: issue.closed, run: echo closed }";
@@ -65,7 +65,7 @@ async fn list_status_and_typos_are_answered() {
     assert!(say(&scene, "writer", issue, "/loops lsit").await.contains("list"));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn run_takes_issues_and_words_and_answers_in_one_comment() {
     let (scene, issue) = with_issue("triage: { prompt: Triage the issue. }").await;
     for title in ["First of two", "Second of two"] {
@@ -79,13 +79,13 @@ async fn run_takes_issues_and_words_and_answers_in_one_comment() {
     assert_eq!((runs(&scene).await.len(), scene.repo.replies(issue).len()), (2, 1));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn cancel_ends_a_live_run_whichever_node_is_asked() {
     let (mut scene, issue) = with_issue("slow: { prompt: Take your time. }").await;
     scene.model.then([Act::shell("echo half > HALF"), Act::Hang]);
     scene.repo.comment("writer", issue, "/loops run");
     scene.model.asked(2).await;
-    scene.add_node().await;
+    scene.serve().await;
     tokio::time::timeout(Duration::from_secs(60), say(&scene, "admin", issue, "/loops cancel")).await.unwrap();
 
     assert_eq!(history(&scene).await, "slow: cancelled: Cancelled by admin.\n");

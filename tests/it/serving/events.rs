@@ -12,7 +12,7 @@ async fn reports(scene: &Scene) -> Vec<String> {
     runs(scene).await.into_iter().map(|run| run.reason.unwrap_or(run.report).trim().to_owned()).collect()
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn each_event_starts_its_loop_on_the_right_commit() {
     let names = loops::trigger::EventName::FIXED.map(|(name, _)| name).into_iter().filter(|name| *name != "issue.matches");
     let loops = names.chain(["dispatch.meeting"]).map(|name| format!("{}: {{ on: {name}, {TELL} }}\n", name.replace('.', "-")));
@@ -46,7 +46,7 @@ async fn each_event_starts_its_loop_on_the_right_commit() {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn an_issue_opened_with_five_labels_is_one_run() {
     let scene = with_loops("triage: { on: [issue.opened, issue.changed, issue.matches], if: 'label:c', run: echo ran }").await;
     scene.repo.open_issue_with("writer", json!({"title": "Five", "labels": ["a", "b", "c", "d", "e"]}));
@@ -54,7 +54,7 @@ async fn an_issue_opened_with_five_labels_is_one_run() {
     assert_eq!(reports(&scene).await, ["ran"]);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn issue_matches_fires_on_the_edge_alone() {
     let scene = with_loops("other: { run: echo other }").await;
     let old = scene.repo.open_issue_with("writer", json!({"title": "Fitted before", "labels": ["ready"]}));
@@ -76,7 +76,7 @@ async fn issue_matches_fires_on_the_edge_alone() {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn filters_ask_github_for_paths_checks_and_project_fields() {
     let loops = "docs: { on: [pr.opened, push], if: 'path:docs/**', run: echo docs }
                  lint: { on: checks.failed, if: 'check:lint', run: echo lint }
@@ -101,7 +101,7 @@ async fn filters_ask_github_for_paths_checks_and_project_fields() {
     assert_eq!(reports(&scene).await, ["docs", "lint", "ready"]);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn for_one_subject_the_newest_waits_and_replaces_an_older_waiting_one() {
     let scene = with_loops("answer: { on: issue.commented, run: jq -r .comment.body $LOOPS_EVENT_FILE }").await;
     let issue = scene.repo.open_issue("writer", "Busy", "");
@@ -111,13 +111,13 @@ async fn for_one_subject_the_newest_waits_and_replaces_an_older_waiting_one() {
     for text in ["second", "third"] {
         scene.repo.comment("writer", issue, text);
     }
-    scene.until_async(async || states(&scene).await == ["running", "skipped", "waiting"]).await;
+    scene.until(async || (states(&scene).await == ["running", "skipped", "waiting"]).then_some(())).await;
     fetch.release();
 
     assert_eq!(reports(&scene).await, ["first", "Run 3, for a newer event, took its place.", "third"]);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn outsiders_start_only_loops_that_let_them_three_times_a_day_and_restricted() {
     let loops = "closed: { on: issue.opened, run: echo closed }
                  open: { on: issue.opened, outsiders: true, run: echo open }";
@@ -130,7 +130,7 @@ async fn outsiders_start_only_loops_that_let_them_three_times_a_day_and_restrict
     assert!(runs(&scene).await.iter().all(|run| run.request.occasion.restricted));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_writers_event_on_an_outsiders_subject_is_restricted_and_its_change_waits() {
     let scene = with_loops("build: { on: issue.changed, trust: 'helper[bot]', run: echo made > MADE }").await;
     for author in ["stranger", "helper[bot]"] {
@@ -143,7 +143,7 @@ async fn a_writers_event_on_an_outsiders_subject_is_restricted_and_its_change_wa
 
 const COMMENT: &str = r#"run: "loops tool propose_comment '{\"body\": \"Noted\"}'""#;
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn our_own_outputs_start_no_loop() {
     let loops = format!("answer: {{ on: issue.commented, outsiders: true, {COMMENT} }}
                          change: {{ on: [issue.opened, pr.opened, pr.updated], run: date +%N > NOW }}");
@@ -155,7 +155,7 @@ async fn our_own_outputs_start_no_loop() {
     assert_eq!((scene.repo.pulls().len(), scene.repo.replies(issue).len()), (1, 1));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn trusted_loops_start_each_other_for_one_hop() {
     let loops = format!("first: {{ on: issue.opened, {COMMENT} }}
                          ping: {{ on: issue.commented, trust: loops, {COMMENT} }}
@@ -168,7 +168,7 @@ async fn trusted_loops_start_each_other_for_one_hop() {
     assert_eq!(runs(&scene).await.len(), 3);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_chain_with_another_bot_ends_at_ten_runs_an_hour() {
     let scene = with_loops(&format!("answer: {{ on: issue.commented, trust: 'helper[bot]', {COMMENT} }}")).await;
     let issue = scene.repo.open_issue("writer", "Hello", "");

@@ -7,7 +7,7 @@ async fn command(scene: &Scene) -> String {
     row(scene, "greet").await.definition.run.unwrap()
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_broken_file_gets_a_failing_check_and_the_last_good_one_stays_in_force() {
     let scene = with_loops("greet: { run: echo one }").await;
     push_loops(&scene, "writer", "greet: { run: echo two, shedule: daily }").await;
@@ -19,7 +19,7 @@ async fn a_broken_file_gets_a_failing_check_and_the_last_good_one_stays_in_force
     assert_eq!(command(&scene).await, "echo one");
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn both_file_names_at_once_are_an_error() {
     let scene = with_loops("greet: { run: echo one }").await;
     scene.repo.push("writer", &[(".loops.yaml", &file_of("greet: { run: echo two }"))]);
@@ -32,7 +32,7 @@ async fn both_file_names_at_once_are_an_error() {
     assert_eq!(command(&scene).await, "echo two");
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn of_two_pushes_out_of_order_the_branchs_head_wins() {
     let scene = with_loops("greet: { run: echo one }").await;
     scene.github.set(|it| it.webhooks = Webhooks::Held);
@@ -45,7 +45,7 @@ async fn of_two_pushes_out_of_order_the_branchs_head_wins() {
     assert_eq!(command(&scene).await, "echo three");
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_pull_request_that_edits_the_file_is_run_by_the_default_branchs() {
     let scene = with_loops("greet: { on: pr.opened, run: echo ours }").await;
     scene.repo.push_to("writer", "topic", &[(".loops.yml", &file_of("greet: { on: pr.opened, run: echo theirs }"))]);
@@ -55,7 +55,7 @@ async fn a_pull_request_that_edits_the_file_is_run_by_the_default_branchs() {
     assert_eq!(history(&scene).await, "greet: succeeded: ours\n");
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn deliveries_that_failed_while_we_were_down_are_fetched_and_handled_once() {
     let mut scene = with_loops("greet: { on: issue.opened, run: echo one }").await;
     scene.stop().await;
@@ -64,24 +64,23 @@ async fn deliveries_that_failed_while_we_were_down_are_fetched_and_handled_once(
     scene.github.delivered().await;
     for _ in 0..2 {
         scene.restart().await;
-        scene.settle().await;
     }
 
     assert_eq!(history(&scene).await, "greet: succeeded: two\n");
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_push_whose_webhook_left_no_trace_is_found_by_the_periodic_comparison() {
     let scene = with_loops("greet: { run: echo one }").await;
     scene.github.set(|it| it.webhooks = Webhooks::Lost);
     push_loops(&scene, "writer", "greet: { run: echo two }").await;
     assert_eq!(command(&scene).await, "echo one");
 
-    scene.pass(chrono::TimeDelta::hours(7)).await;
+    scene.advance(chrono::TimeDelta::hours(7)).await;
     assert_eq!(command(&scene).await, "echo two");
 
     scene.github.forget_requests();
-    scene.pass(chrono::TimeDelta::hours(7)).await;
+    scene.advance(chrono::TimeDelta::hours(7)).await;
     let on_repository: Vec<_> = scene.github.requests().into_iter().map(|call| call.path).filter(|path| path.starts_with("/repos/")).collect();
     assert_eq!(on_repository, [""; 0], "an idle repository costs no call");
 }

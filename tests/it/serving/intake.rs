@@ -14,7 +14,7 @@ async fn is_stored(scene: &Scene) -> bool {
     scene.service().store.read().await.unwrap().has_delivery(&guid).await.unwrap()
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_wrong_or_missing_signature_is_refused_with_nothing_stored() {
     let scene = with_loops(TRIAGE).await;
     for how in [Webhooks::BadlySigned, Webhooks::Unsigned] {
@@ -27,10 +27,10 @@ async fn a_wrong_or_missing_signature_is_refused_with_nothing_stored() {
     assert!(runs(&scene).await.is_empty());
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_delivery_that_comes_twice_at_two_nodes_or_as_a_form_is_one_run() {
     let mut scene = with_loops(TRIAGE).await;
-    scene.add_node().await;
+    scene.serve().await;
     for (count, how) in [(1, Webhooks::Twice), (2, Webhooks::FormEncoded)] {
         scene.github.set(|it| it.webhooks = how);
         scene.repo.open_issue("writer", "Twice", "");
@@ -41,7 +41,7 @@ async fn a_delivery_that_comes_twice_at_two_nodes_or_as_a_form_is_one_run() {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn an_unwanted_event_costs_no_call_and_no_row() {
     let scene = with_loops(TRIAGE).await;
     scene.github.forget_requests();
@@ -61,7 +61,7 @@ async fn an_unwanted_event_costs_no_call_and_no_row() {
     assert!(scene.github.requests().is_empty());
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn an_event_right_after_the_push_that_wants_it_is_kept() {
     let scene = with_loops("other: { run: echo other }").await;
     let reading = scene.github.on("GET */contents/*").hold();
@@ -74,7 +74,7 @@ async fn an_event_right_after_the_push_that_wants_it_is_kept() {
     assert_eq!(history(&scene).await, "triage: succeeded: ran\n");
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn odd_payloads_are_ignored_or_set_aside_and_hold_up_nothing() {
     let scene = with_loops(TRIAGE).await;
     scene.github.set(|it| it.unknown_fields = true);
@@ -93,7 +93,7 @@ async fn odd_payloads_are_ignored_or_set_aside_and_hold_up_nothing() {
     assert!(aside.problem.as_ref().unwrap().contains(r#"invalid type: string "seven""#));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_webhook_of_25_megabytes_is_taken() {
     let scene = with_loops(TRIAGE).await;
     scene.repo.send_webhook("push", json!({"ref": "refs/heads/other", "padding": "x".repeat(24_900_000)}));
@@ -109,7 +109,7 @@ fn examples() -> Vec<(String, Value)> {
     taken.flat_map(|(name, examples)| examples.iter().map(|example| (name.to_owned(), example.clone()))).collect()
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn every_example_payload_of_githubs_is_handled_or_ignored_without_an_error() {
     let names = loops::trigger::EventName::FIXED.map(|(name, _)| name).join(", ");
     let scene = with_loops(&format!("all: {{ on: [{names}], run: 'true' }}")).await;
@@ -124,7 +124,7 @@ async fn every_example_payload_of_githubs_is_handled_or_ignored_without_an_error
         scene.repo.send_webhook(&event, example);
     }
     scene.settle().await;
-    scene.pass(chrono::TimeDelta::minutes(1)).await;
+    scene.advance(chrono::TimeDelta::minutes(1)).await;
 
     assert!(scene.github.deliveries().iter().all(|attempt| (200..300).contains(&attempt.status)));
     let queues = scene.service().store.read().await.unwrap().queue_lengths().await.unwrap();

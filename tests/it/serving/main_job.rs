@@ -24,7 +24,7 @@ fn assert_delivered(scene: &Scene) {
     assert!(check.summary.contains("Added the greeting."), "{}", check.summary);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_comment_brings_a_draft_pull_request_a_check_run_and_one_answer() {
     let scene = with_loops(TIDY).await;
     scene.model.then(script());
@@ -39,21 +39,21 @@ async fn a_comment_brings_a_draft_pull_request_a_check_run_and_one_answer() {
     assert!(runs(&scene).await[0].cost.0 > 0);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_due_time_brings_a_draft_pull_request_and_no_comment() {
     let scene = with_loops(TIDY).await;
     scene.model.then(script());
-    scene.pass(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::hours(1)).await;
 
     assert_delivered(&scene);
     assert!(scene.repo.all_comments().is_empty());
     assert_eq!(row(&scene, "tidy").await.next_due, "2027-03-02T09:00:00Z".parse().ok());
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn run_again_is_for_writers() {
     let scene = with_loops("greet: { schedule: hourly, run: echo hello }").await;
-    scene.pass(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::hours(1)).await;
     let check = scene.repo.check("loops / greet").id;
     scene.repo.click("reader", check, "run-again");
     scene.settle().await;
@@ -64,20 +64,20 @@ async fn run_again_is_for_writers() {
     assert_eq!(states(&scene).await, ["succeeded", "succeeded"]);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_scheduled_run_that_precheck_ends_writes_nothing_and_calls_no_model() {
     let scene = with_loops("tidy: { schedule: hourly, precheck: exit 1, prompt: Tidy. }").await;
-    scene.pass(TimeDelta::hours(1)).await;
-    scene.pass(TimeDelta::minutes(10)).await;
+    scene.advance(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::minutes(10)).await;
 
     assert_eq!(history(&scene).await, "tidy: nothing-to-do: `precheck` found nothing to do.\n");
     assert!(scene.github.writes().is_empty() && scene.model.requests().is_empty());
     assert_eq!(row(&scene, "tidy").await.last_commit, None);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_sandbox_that_cannot_start_fails_the_run_and_says_how_to_mend_the_machine() {
-    let scene = Scene::builder().settings(|settings| settings.sandbox.path.clear()).start().await;
+    let scene = bare(|settings| settings.sandbox.path.clear()).await;
     push_loops(&scene, "writer", "greet: { run: echo hello > GREETING }").await;
     let issue = scene.repo.open_issue("writer", "Greet", "");
 
@@ -87,14 +87,13 @@ async fn a_sandbox_that_cannot_start_fails_the_run_and_says_how_to_mend_the_mach
     assert!(scene.repo.pulls().is_empty());
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_stopped_server_hands_its_run_back_and_the_next_one_finishes_it() {
     let mut scene = with_loops("tidy: { schedule: hourly, prompt: Tidy. }").await;
     scene.model.then([Act::Hang, Act::finish("done", "Tidied.")]);
     scene.clock.advance(TimeDelta::hours(1));
     scene.model.asked(1).await;
     scene.restart().await;
-    scene.settle().await;
 
     assert_eq!(history(&scene).await, "tidy: succeeded: Tidied.\n");
 }

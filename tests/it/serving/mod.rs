@@ -17,9 +17,18 @@ use loops::store::{LoopRow, Run};
 use crate::support::github::Repo;
 use crate::support::scene::Scene;
 
-/// A scene in which `writer` has pushed `.loops.yml` with these loops, on Monday 2027-03-01 at 08:00 UTC.
+/// A scene with no loops yet, on Monday 2027-03-01 at 08:00 UTC.
+pub async fn bare(configure: impl FnOnce(&mut loops::settings::Settings)) -> Scene {
+    let prepare = |scene: &mut Scene| {
+        scene.clock.set("2027-03-01T08:00:00Z".parse().unwrap());
+        configure(&mut scene.settings);
+    };
+    Scene::start_with(&[], prepare).await
+}
+
+/// The same, in which `writer` has pushed `.loops.yml` with these loops.
 pub async fn with_loops(loops: &str) -> Scene {
-    let scene = Scene::builder().at("2027-03-01T08:00:00Z").start().await;
+    let scene = bare(|_| {}).await;
     push_loops(&scene, "writer", loops).await;
     scene
 }
@@ -79,5 +88,5 @@ pub async fn say(scene: &Scene, user: &str, issue: u64, text: &str) -> String {
 /// The status issue with its comments.
 pub fn status_issue(scene: &Scene) -> String {
     let ours = scene.repo.issues().into_iter().filter(|issue| issue.author == scene.github.bot());
-    ours.map(|issue| scene.repo.show(issue.number)).collect()
+    ours.map(|issue| scene.tidy(&scene.repo.show(issue.number))).collect()
 }

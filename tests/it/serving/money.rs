@@ -16,7 +16,7 @@ async fn priced(ceiling: i64, loops: &str) -> Scene {
         settings.prices.insert("anthropic/priced".into(), price);
         settings.dollars_per_day = Money::dollars(ceiling);
     };
-    let scene = Scene::builder().at("2027-03-01T08:00:00Z").settings(configure).start().await;
+    let scene = bare(configure).await;
     scene.model.charge(Usage::new(10, 10_000));
     push_loops(&scene, "writer", loops).await;
     scene
@@ -26,11 +26,11 @@ fn billed(scene: &Scene) -> Money {
     Money(scene.model.bill().output.cast_signed() * 100)
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn at_a_spent_budget_due_times_are_skipped_and_events_wait_until_the_period_ends() {
     let scene = priced(100, "tidy: { schedule: hourly, on: issue.opened, timezone: Asia/Tokyo, budget: { run: 1, day: 2 }, prompt: Tidy. }").await;
     for _ in 0..3 {
-        scene.pass(TimeDelta::hours(1)).await;
+        scene.advance(TimeDelta::hours(1)).await;
     }
     scene.repo.open_issue("writer", "Meanwhile", "");
     scene.settle().await;
@@ -39,31 +39,31 @@ async fn at_a_spent_budget_due_times_are_skipped_and_events_wait_until_the_perio
     assert_eq!(pause.reason, "It has reached the day budget of $2.00, and goes on at 2027-03-01 15:00 UTC.");
     assert_eq!(billed(&scene), Money::dollars(2));
 
-    scene.pass(TimeDelta::hours(4)).await;
+    scene.advance(TimeDelta::hours(4)).await;
     assert!(runs(&scene).await[3].state.is_good());
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn removing_and_adding_a_loop_refills_no_budget() {
     let tidy = "tidy: { schedule: hourly, budget: { run: 1, month: 1 }, prompt: Tidy. }";
     let scene = priced(100, tidy).await;
-    scene.pass(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::hours(1)).await;
     push_loops(&scene, "writer", "other: { run: 'true' }").await;
     push_loops(&scene, "writer", tidy).await;
-    scene.pass(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::hours(1)).await;
 
     assert_eq!(states(&scene).await[1], "skipped");
     assert_eq!(billed(&scene), Money::dollars(1));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn parallel_runs_on_two_nodes_never_spend_past_a_limit() {
     for seed in 0..3 {
         let mut random = rand::rngs::StdRng::seed_from_u64(seed);
         let (ceiling, day, run) = (random.random_range(4..9), random.random_range(2..6), random.random_range(1.0..3.0));
         let loops = ["one", "two"].map(|name| format!("{name}: {{ on: issue.opened, budget: {{ run: {run:.2}, day: {day} }}, prompt: Spend. }}"));
         let mut scene = priced(ceiling, &loops.join("\n")).await;
-        scene.add_node().await;
+        scene.serve().await;
         scene.model.charge(Usage::new(10, random.random_range(3_000..9_000)));
         scene.model.then([Act::shell("true").forever()]);
         for _ in 0..5 {
@@ -81,7 +81,7 @@ async fn parallel_runs_on_two_nodes_never_spend_past_a_limit() {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_loop_at_its_cap_spends_nothing_and_goes_on_when_a_pull_request_closes() {
     let scene = priced(100, "tidy: { on: issue.opened, prompt: Tidy., outputs: { pull-requests: { open: 1 } } }").await;
     scene.model.then([Act::write("ONE", "1"), Act::say("Done."), Act::write("TWO", "2")]);

@@ -5,7 +5,7 @@ use chrono::TimeDelta;
 use super::*;
 
 async fn with_home(loops: &str) -> (Scene, Repo) {
-    let scene = Scene::builder().at("2027-03-01T08:00:00Z").start().await;
+    let scene = bare(|_| {}).await;
     for name in ["service-a", "service-b", "service-old"] {
         scene.github.create_repo(&format!("acme/{name}")).push("writer", &[("NAME", name)]);
     }
@@ -28,56 +28,56 @@ async fn sorted_history(scene: &Scene) -> Vec<String> {
 
 const EACH: &str = "name: { repos: { each: ['service-*', '!service-old'] }, schedule: hourly, run: cat NAME }";
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn each_runs_in_every_chosen_repository_also_in_a_new_one() {
     let (scene, _) = with_home(EACH).await;
     scene.github.create_repo("acme/service-c").push("writer", &[("NAME", "service-c")]);
     scene.settle().await;
-    scene.pass(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::hours(1)).await;
 
     assert_eq!(sorted_history(&scene).await, ["a", "b", "c"].map(|name| format!("name: succeeded: service-{name}")));
     assert_eq!(named(&scene, "service-a").check_runs().len(), 1);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn one_that_the_owner_cannot_reach_is_skipped_and_a_repositorys_own_loop_wins() {
     let (scene, _) = with_home(EACH).await;
     named(&scene, "service-a").set_permission("writer", "read");
     named(&scene, "service-b").push("admin", &[(".loops.yml", &file_of("name: { schedule: hourly, run: echo own }"))]);
     scene.settle().await;
-    scene.pass(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::hours(1)).await;
 
     assert_eq!(sorted_history(&scene).await, ["name: skipped: The loop's owner cannot write to acme/service-a.", "name: succeeded: own"]);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn commands_at_home_act_on_every_copy_and_removing_it_stops_them() {
     let (scene, home) = with_home(EACH).await;
     let issue = home.open_issue("writer", "A place to ask", "");
     home.comment("writer", issue, "/loops pause name\n/loops run name");
     scene.settle().await;
-    scene.pass(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::hours(1)).await;
     assert_eq!(states(&scene).await, ["succeeded", "succeeded", "skipped", "skipped"]);
 
     home.delete_file("writer", ".loops.yml");
     scene.settle().await;
-    scene.pass(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::hours(1)).await;
     assert_eq!(runs(&scene).await.len(), 4);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn across_reads_no_repository_that_is_more_private_than_where_it_writes() {
     let (scene, home) = with_home("all: { repos: { across: 'service-*' }, schedule: hourly, run: echo $(ls /repos/acme) }").await;
-    scene.pass(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::hours(1)).await;
     home.make_public();
     named(&scene, "service-b").make_public();
     scene.settle().await;
-    scene.pass(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::hours(1)).await;
 
     assert_eq!(history(&scene).await, "all: succeeded: service-a service-b service-old\nall: succeeded: service-b\n");
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn an_ordinary_repository_may_not_name_others() {
     let scene = with_loops(EACH).await;
     assert_eq!(scene.repo.check_runs()[0].conclusion.as_deref(), Some("failure"));

@@ -8,13 +8,13 @@ const HOURLY: &str = "tick: { schedule: hourly, run: cat README.md }";
 
 async fn next_run(scene: &Scene) -> String {
     scene.settle().await;
-    scene.pass(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::hours(1)).await;
     history(scene).await.lines().last().unwrap_or_default().to_owned()
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_file_that_was_there_is_read_at_install_and_belongs_to_the_installer() {
-    let scene = Scene::builder().start().await;
+    let scene = bare(|_| {}).await;
     scene.github.uninstall("acme");
     let repo = scene.github.create_repo("acme/older");
     scene.github.create_empty_repo("acme/empty");
@@ -25,7 +25,7 @@ async fn a_file_that_was_there_is_read_at_install_and_belongs_to_the_installer()
     assert_eq!(row_in(&scene, &repo, "tick").await.unwrap().owner.as_deref(), Some("admin"));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_renamed_repository_is_followed_even_when_another_takes_its_name() {
     let scene = with_loops(HOURLY).await;
     scene.repo.push("writer", &[("README.md", "the first")]);
@@ -37,7 +37,7 @@ async fn a_renamed_repository_is_followed_even_when_another_takes_its_name() {
     assert_eq!((scene.repo.check_runs().len(), other.check_runs().len()), (1, 0));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_new_default_branch_brings_its_own_file() {
     let scene = with_loops(HOURLY).await;
     scene.repo.push_to("writer", "trunk", &[(".loops.yml", &file_of("tick: { schedule: hourly, run: echo trunk }"))]);
@@ -46,7 +46,7 @@ async fn a_new_default_branch_brings_its_own_file() {
     assert_eq!(next_run(&scene).await, "tick: succeeded: trunk");
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_loop_pauses_with_the_reason_while_its_repository_is_out_of_reach() {
     let scene = with_loops("tick: { schedule: hourly, run: echo ran }").await;
     let (github, repo) = (&scene.github, &scene.repo);
@@ -68,10 +68,10 @@ async fn a_loop_pauses_with_the_reason_while_its_repository_is_out_of_reach() {
     assert!(next_run(&scene).await.contains("no longer installed"));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn no_history_or_memory_crosses_to_another_account() {
     let both = |settings: &mut loops::settings::Settings| settings.accounts = vec!["acme".into(), "other".into()];
-    let scene = Scene::builder().settings(both).start().await;
+    let scene = bare(both).await;
     push_loops(&scene, "writer", r#"tick: { schedule: hourly, run: "loops tool remember '{\"notes\": \"Ours\"}'" }"#).await;
     next_run(&scene).await;
     let notes = async || {
@@ -88,9 +88,9 @@ async fn no_history_or_memory_crosses_to_another_account() {
     assert_eq!(notes().await, "");
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn an_account_that_is_not_allowed_is_not_served() {
-    let scene = Scene::builder().start().await;
+    let scene = bare(|_| {}).await;
     scene.github.create_organization("other", &["admin"]);
     let repo = scene.github.create_repo("other/things");
     repo.push("admin", &[(".loops.yml", &file_of(HOURLY))]);
@@ -101,14 +101,14 @@ async fn an_account_that_is_not_allowed_is_not_served() {
     assert!(row_in(&scene, &repo, "tick").await.is_none() && scene.github.writes().is_empty());
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn an_outage_of_github_is_waited_out_and_is_no_failure() {
     let scene = with_loops("tick: { schedule: daily at 9am, run: echo ran }").await;
     scene.github.on("*").always().fail(crate::support::github::Fault::Status(503));
-    scene.pass(TimeDelta::hours(1)).await;
+    scene.advance(TimeDelta::hours(1)).await;
     assert_eq!(states(&scene).await, ["waiting"]);
 
     scene.github.heal();
-    scene.pass(TimeDelta::minutes(20)).await;
+    scene.advance(TimeDelta::minutes(20)).await;
     assert_eq!(history(&scene).await, "tick: succeeded: ran\n");
 }
