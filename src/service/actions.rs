@@ -8,8 +8,6 @@ use crate::policy::PauseCause;
 use crate::store::{LoopRow, Repository};
 use crate::trigger::nearest;
 
-const LONGEST_NOTES: usize = 64 * 1024;
-
 impl Service {
     /// The error offers the nearest name.
     pub async fn find_loop(&self, repository: &Repository, name: &str) -> ActionResult<LoopRow> {
@@ -199,7 +197,7 @@ impl Service {
         notes: &str,
     ) -> ActionResult<()> {
         let row = self.managed_loop(asker, repository, name).await?;
-        if notes.len() > LONGEST_NOTES {
+        if notes.len() > crate::gateway::LONGEST_MEMORY {
             return Err(ActionError::Invalid(format!(
                 "Notes hold 64 KiB at most, and these are {} KiB.",
                 notes.len().div_ceil(1024)

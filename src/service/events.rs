@@ -414,14 +414,15 @@ async fn complete(
         } else {
             Vec::new()
         };
-        let on = |pull| {
-            (
-                Payload {
-                    pull_request: Some(pull),
-                    ..payload.clone()
-                },
-                vec![EventName::PrChecksFailed],
-            )
+        let us = repo.bot_login().await?;
+        let on = |pull: Item| {
+            let mut payload = payload.clone();
+            // The CI's own bot says nothing of whose work failed.
+            if payload.sender.is_bot() && payload.sender.login != us {
+                payload.sender = pull.user.clone();
+            }
+            payload.pull_request = Some(pull);
+            (payload, vec![EventName::PrChecksFailed])
         };
         return Ok(pulls.into_iter().map(on).collect());
     }

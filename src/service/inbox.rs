@@ -10,6 +10,7 @@ use super::Service;
 use super::files::Push;
 use super::leases::LEASE;
 use super::tasks::{Task, caught};
+use crate::github;
 use crate::github::webhook::{Concern, Hook, Payload};
 use crate::policy::topic_key;
 use crate::store::{ChoreKind, Delivery, Repository, Time};
@@ -49,6 +50,11 @@ impl Service {
             Ok(()) => db.settle_delivery(&delivery).await?,
             Err(error) => {
                 let again = self.retry_time(&error, delivery.attempts);
+                if again.is_none() && error.downcast_ref() == Some(&github::Error::NotFound) {
+                    tracing::info!("a webhook's subject is gone");
+                    db.settle_delivery(&delivery).await?;
+                    return db.commit().await;
+                }
                 let problem = format!("{error:#}");
                 tracing::warn!(problem, ?again, "a webhook could not be handled");
                 db.fail_delivery(&delivery, &problem, again).await?;

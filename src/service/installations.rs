@@ -33,8 +33,9 @@ impl Service {
             }
             found => found?,
         };
-        let account = found.account.unwrap_or_default().login;
-        if !self.allows(&account).await? {
+        let owner = found.account.unwrap_or_default();
+        let account = owner.login.clone();
+        if !self.allows(&owner).await? {
             tracing::warn!(
                 account,
                 "an account that is not in `accounts` has installed the App, and is not served"
@@ -84,21 +85,15 @@ impl Service {
         db.commit().await
     }
 
-    async fn allows(&self, account: &str) -> Result<bool> {
+    async fn allows(&self, account: &github::Account) -> Result<bool> {
         if self.settings.accounts.is_empty() {
-            return Ok(self
-                .github
-                .app()
-                .await?
-                .owner
-                .login
-                .eq_ignore_ascii_case(account));
+            return Ok(self.github.app().await?.owner.id == account.id);
         }
         Ok(self
             .settings
             .accounts
             .iter()
-            .any(|allowed| allowed.eq_ignore_ascii_case(account)))
+            .any(|allowed| allowed.eq_ignore_ascii_case(&account.login)))
     }
 
     async fn follow_repository(

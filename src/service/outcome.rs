@@ -281,6 +281,6 @@ fn count(row: &mut LoopRow, run: &Run, ending: &Ending, default_branch: Option<S
             .as_ref()
             .map(|pause| format!("Paused. {}\n\n", pause.reason))
             .unwrap_or_default();
-        row.notice = Some(format!("{paused}Run {} failed. {reason}", run.id));
+        row.notice = Some(format!("{paused}Run {} failed: {reason}", run.id));
     }
 }

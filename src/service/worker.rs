@@ -136,7 +136,14 @@ impl Service {
                 .await;
             proposal.notes.extend(prepared.notes);
             match &proposal.outcome {
-                Outcome::Failed(_) if cancel.is_cancelled() => return Ok(Exit::HandedBack),
+                // What a person cancelled keeps its half-done patch; what a stopping server ended starts again.
+                Outcome::Failed(_) if cancel.is_cancelled() && self.attendant.is_none() => {
+                    let run = self.store.read().await?.held_run(&claim.run).await?;
+                    if run.cancelled_by.is_none() {
+                        return Ok(Exit::HandedBack);
+                    }
+                    proposal
+                }
                 Outcome::Failed(failure)
                     if failure.cause == Cause::Outage && proposal.base.is_none() =>
                 {

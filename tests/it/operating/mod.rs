@@ -25,16 +25,45 @@ async fn assert_whole(scene: &mut Scene, history_before: &str) {
     scene.restart().await;
     assert_eq!(history(scene).await, history_before);
     let id = row(scene, "greet").await.id;
-    assert_eq!(scene.service().store.read().await.unwrap().notes(id).await.unwrap().trim(), "Greeted");
+    assert_eq!(
+        scene
+            .service()
+            .store
+            .read()
+            .await
+            .unwrap()
+            .notes(id)
+            .await
+            .unwrap()
+            .trim(),
+        "Greeted"
+    );
 
     say(scene, "writer", 2, "/loops approve 1").await;
     scene.advance(TimeDelta::hours(1)).await;
-    let pulls: Vec<_> = scene.repo.pulls().into_iter().map(|pull| (pull.state, pull.files.concat())).collect();
-    assert_eq!(pulls, [("closed", "GREETING".to_owned()), ("open", "BINARY".to_owned())]);
+    let pulls: Vec<_> = scene
+        .repo
+        .pulls()
+        .into_iter()
+        .map(|pull| (pull.state, pull.files.concat()))
+        .collect();
+    assert_eq!(
+        pulls,
+        [
+            ("closed", "GREETING".to_owned()),
+            ("open", "BINARY".to_owned())
+        ]
+    );
 }
 
 fn backup(scene: &Scene, arguments: &[&str], file: &Path) -> Output {
-    scene.command().arg("backup").args(arguments).arg(file).output().unwrap()
+    scene
+        .command()
+        .arg("backup")
+        .args(arguments)
+        .arg(file)
+        .output()
+        .unwrap()
 }
 
 fn errors(output: &Output) -> String {
@@ -80,27 +109,46 @@ async fn one_command_moves_everything_to_postgresql() {
 async fn a_database_from_a_newer_version_is_refused_untouched() {
     let mut scene = Scene::new().await;
     scene.settings.database_url = None;
-    loops::service::open_store(&scene.settings).await.unwrap().close().await;
+    loops::service::open_store(&scene.settings)
+        .await
+        .unwrap()
+        .close()
+        .await;
     let file = scene.settings.data_dir.join("loops.sqlite");
-    let mut database = SqliteConnection::connect(file.to_str().unwrap()).await.unwrap();
-    let newer = "INSERT INTO _sqlx_migrations VALUES (9999, 'future', CURRENT_TIMESTAMP, TRUE, x'00', 0)";
+    let mut database = SqliteConnection::connect(file.to_str().unwrap())
+        .await
+        .unwrap();
+    let newer =
+        "INSERT INTO _sqlx_migrations VALUES (9999, 'future', CURRENT_TIMESTAMP, TRUE, x'00', 0)";
     sqlx::query(newer).execute(&mut database).await.unwrap();
     database.close().await.unwrap();
     let before = std::fs::read(&file).unwrap();
 
     let served = scene.command().arg("serve").output().unwrap();
     assert_eq!(served.status.code(), Some(1));
-    assert!(errors(&served).contains("made by a newer Loops"), "{}", errors(&served));
+    assert!(
+        errors(&served).contains("made by a newer Loops"),
+        "{}",
+        errors(&served)
+    );
     assert_eq!(std::fs::read(&file).unwrap(), before);
 }
 
 #[tokio::test]
 async fn metrics_need_their_token_and_count_runs_and_queues() {
-    let mut scene = Scene::start_with(&[], |scene| scene.settings.metrics_token = Some("sesame-street".into())).await;
+    let mut scene = Scene::start_with(&[], |scene| {
+        scene.settings.metrics_token = Some("sesame-street".into())
+    })
+    .await;
     push_loops(&scene, "writer", LOOPS).await;
     scene.advance(TimeDelta::hours(1)).await;
     scene.ask("/loops run guarded").await;
-    let get = |token: &str| reqwest::Client::new().get(format!("{}/metrics", scene.url)).bearer_auth(token).send();
+    let get = |token: &str| {
+        reqwest::Client::new()
+            .get(format!("{}/metrics", scene.url))
+            .bearer_auth(token)
+            .send()
+    };
 
     assert_eq!(get("wrong").await.unwrap().status(), 401);
     let text = get("sesame-street").await.unwrap().text().await.unwrap();
@@ -116,16 +164,32 @@ async fn metrics_need_their_token_and_count_runs_and_queues() {
 
     scene.settings.metrics_token = None;
     scene.restart().await;
-    assert_eq!(reqwest::get(format!("{}/metrics", scene.url)).await.unwrap().status(), 404);
+    assert_eq!(
+        reqwest::get(format!("{}/metrics", scene.url))
+            .await
+            .unwrap()
+            .status(),
+        404
+    );
 }
 
 #[tokio::test]
 async fn the_real_server_is_ready_while_github_is_down_and_stops_cleanly() {
     let mut scene = Scene::new().await;
-    scene.github.on("*").always().fail(crate::support::github::Fault::Status(503));
+    scene
+        .github
+        .on("*")
+        .always()
+        .fail(crate::support::github::Fault::Status(503));
     let mut server = scene.spawn().await;
     for path in ["healthz", "readyz"] {
-        assert_eq!(reqwest::get(format!("{}/{path}", server.url)).await.unwrap().status(), 200);
+        assert_eq!(
+            reqwest::get(format!("{}/{path}", server.url))
+                .await
+                .unwrap()
+                .status(),
+            200
+        );
     }
     assert!(server.stop().await.success());
 }
@@ -133,7 +197,14 @@ async fn the_real_server_is_ready_while_github_is_down_and_stops_cleanly() {
 #[test]
 fn completions_name_the_commands() {
     for shell in ["bash", "zsh", "fish"] {
-        let script = Command::new(program()).args(["completions", shell]).output().unwrap().stdout;
-        assert!(String::from_utf8(script).unwrap().contains("templates"), "{shell}");
+        let script = Command::new(program())
+            .args(["completions", shell])
+            .output()
+            .unwrap()
+            .stdout;
+        assert!(
+            String::from_utf8(script).unwrap().contains("templates"),
+            "{shell}"
+        );
     }
 }

@@ -27,13 +27,18 @@ async fn an_approved_proposal_is_published_after_a_restart_without_running_again
     say(&scene, "writer", issue, "/loops approve 1").await;
     assert_eq!(scene.repo.pulls()[0].files, ["GREETING"]);
     assert_eq!(row(&scene, "greet").await.runs_started, 1);
-    assert_eq!(say(&scene, "writer", issue, "/loops deny 1").await, "Approval 1 is approved already.");
+    assert_eq!(
+        say(&scene, "writer", issue, "/loops deny 1").await,
+        "Approval 1 is approved already."
+    );
 }
 
 #[tokio::test]
 async fn a_protected_path_waits_and_the_check_runs_button_approves_it() {
     let (scene, _) = waiting("own: { run: echo '* @writer' > CODEOWNERS }").await;
-    scene.repo.click("writer", scene.repo.check("loops / own").id, "approve:1");
+    scene
+        .repo
+        .click("writer", scene.repo.check("loops / own").id, "approve:1");
     scene.settle().await;
 
     assert_eq!(scene.repo.pulls()[0].files, ["CODEOWNERS"]);
@@ -51,7 +56,15 @@ async fn a_denial_and_an_expiry_publish_nothing_and_keep_the_patch() {
     greet: cancelled: Not approved. Nobody answered in time.
     ");
     assert!(scene.repo.pulls().is_empty());
-    let patch = scene.service().store.read().await.unwrap().patch(1).await.unwrap();
+    let patch = scene
+        .service()
+        .store
+        .read()
+        .await
+        .unwrap()
+        .patch(1)
+        .await
+        .unwrap();
     assert!(patch.unwrap().contains("+hello"));
 }
 
@@ -59,15 +72,36 @@ async fn a_denial_and_an_expiry_publish_nothing_and_keep_the_patch() {
 async fn the_mode_of_a_live_run_can_be_tightened_but_full_needs_the_operator() {
     let scene = with_loops("greet: { prompt: Greet. }").await;
     let gate = Gate::default();
-    scene.model.then([Act::write("GREETING", "hello"), Act::wait(&gate), Act::say("Done.")]);
+    scene.model.then([
+        Act::write("GREETING", "hello"),
+        Act::wait(&gate),
+        Act::say("Done."),
+    ]);
     let issue = scene.repo.open_issue("writer", "A place to ask", "");
     scene.repo.comment("writer", issue, "/loops run");
     scene.model.asked(2).await;
-    scene.repo.comment("writer", issue, "/loops permissions 1 full\n/loops permissions 1 ask");
-    scene.until(async || scene.repo.show(issue).contains("now has `ask`").then_some(())).await;
+    scene.repo.comment(
+        "writer",
+        issue,
+        "/loops permissions 1 full\n/loops permissions 1 ask",
+    );
+    scene
+        .until(async || {
+            scene
+                .repo
+                .show(issue)
+                .contains("now has `ask`")
+                .then_some(())
+        })
+        .await;
     gate.open();
     scene.settle().await;
 
-    assert!(scene.repo.show(issue).contains("`full` needs the consent of the operator"));
+    assert!(
+        scene
+            .repo
+            .show(issue)
+            .contains("`full` needs the consent of the operator")
+    );
     assert_eq!(states(&scene).await, ["needs-approval"]);
 }

@@ -27,28 +27,37 @@ async fn somebody_without_write_access_gets_one_reaction_and_nothing_else() {
 #[tokio::test]
 async fn nothing_runs_until_the_permission_is_known() {
     let (scene, issue) = with_issue("greet: { run: echo hello }").await;
-    scene.github.on("GET */permission").always().fail(Fault::Status(502));
+    scene
+        .github
+        .on("GET */permission")
+        .always()
+        .fail(Fault::Status(502));
     assert_eq!(say(&scene, "writer", issue, "/loops run").await, "");
     assert!(runs(&scene).await.is_empty());
 
     scene.github.heal();
     scene.advance(chrono::TimeDelta::minutes(1)).await;
-    assert_eq!(states(&scene).await, ["succeeded"]);
+    assert_eq!(states(&scene).await, ["nothing-to-do"]);
 }
 
 #[tokio::test]
 async fn quoted_coded_and_edited_commands_do_nothing_and_sloppy_ones_work() {
     let (scene, issue) = with_issue("greet: { run: echo hello }").await;
-    scene.repo.comment("writer", issue, "> /loops run\n\n```\n/loops run\n```");
+    scene
+        .repo
+        .comment("writer", issue, "> /loops run\n\n```\n/loops run\n```");
     let edited = scene.repo.comment("writer", issue, "Later");
     scene.repo.edit_comment("writer", edited, "/loops run");
     scene.settle().await;
     assert!(scene.github.writes().is_empty());
 
-    for sloppy in ["Please:\r\n/LOOPS Run Greet.\r\n", "/loop run\r\n\r\nOn Monday, loops wrote:\r\n> /loops run other"] {
+    for sloppy in [
+        "Please:\r\n/LOOPS Run Greet.\r\n",
+        "/loop run\r\n\r\nOn Monday, loops wrote:\r\n> /loops run other",
+    ] {
         say(&scene, "writer", issue, sloppy).await;
     }
-    assert_eq!(states(&scene).await, ["succeeded", "succeeded"]);
+    assert_eq!(states(&scene).await, ["nothing-to-do", "nothing-to-do"]);
 }
 
 #[tokio::test]
@@ -57,12 +66,32 @@ async fn list_status_and_typos_are_answered() {
                  triage: { on: issue.closed, run: echo closed }";
     let (scene, issue) = with_issue(loops).await;
     let mut answers = Vec::new();
-    for command in ["pause triage", "list", "status triage", "run gret", "run", "run greet #99", "cancel", "approve 4"] {
-        answers.push(format!("/loops {command}\n{}", say(&scene, "writer", issue, &format!("/loops {command}")).await));
+    for command in [
+        "pause triage",
+        "list",
+        "status triage",
+        "run gret",
+        "run",
+        "run greet #99",
+        "cancel",
+        "approve 4",
+    ] {
+        answers.push(format!(
+            "/loops {command}\n{}",
+            say(&scene, "writer", issue, &format!("/loops {command}")).await
+        ));
     }
     insta::assert_snapshot!(answers.join("\n\n"));
-    assert!(say(&scene, "writer", issue, "/loops help").await.contains("`pause NAME`"));
-    assert!(say(&scene, "writer", issue, "/loops lsit").await.contains("list"));
+    assert!(
+        say(&scene, "writer", issue, "/loops help")
+            .await
+            .contains("`pause NAME`")
+    );
+    assert!(
+        say(&scene, "writer", issue, "/loops lsit")
+            .await
+            .contains("list")
+    );
 }
 
 #[tokio::test]
@@ -75,21 +104,51 @@ async fn run_takes_issues_and_words_and_answers_in_one_comment() {
 
     let requests = scene.model.requests();
     assert!(requests.iter().all(|request| request.mentions("be brief")));
-    assert!(["First of two", "Second of two"].iter().all(|title| requests.iter().any(|request| request.mentions(title))));
-    assert_eq!((runs(&scene).await.len(), scene.repo.replies(issue).len()), (2, 1));
+    assert!(
+        ["First of two", "Second of two"]
+            .iter()
+            .all(|title| requests.iter().any(|request| request.mentions(title)))
+    );
+    assert_eq!(
+        (runs(&scene).await.len(), scene.repo.replies(issue).len()),
+        (2, 1)
+    );
 }
 
 #[tokio::test]
 async fn cancel_ends_a_live_run_whichever_node_is_asked() {
     let (mut scene, issue) = with_issue("slow: { prompt: Take your time. }").await;
-    scene.model.then([Act::shell("echo half > HALF"), Act::Hang]);
+    scene
+        .model
+        .then([Act::shell("echo half > HALF"), Act::Hang]);
     scene.repo.comment("writer", issue, "/loops run");
     scene.model.asked(2).await;
     scene.serve().await;
-    tokio::time::timeout(Duration::from_secs(60), say(&scene, "admin", issue, "/loops cancel")).await.unwrap();
+    tokio::time::timeout(
+        Duration::from_secs(60),
+        say(&scene, "admin", issue, "/loops cancel"),
+    )
+    .await
+    .unwrap();
 
-    assert_eq!(history(&scene).await, "slow: cancelled: Cancelled by admin.\n");
-    assert_eq!(scene.repo.check("loops / slow").conclusion.as_deref(), Some("cancelled"));
+    assert_eq!(
+        history(&scene).await,
+        "slow: cancelled: Cancelled by admin.\n"
+    );
+    assert_eq!(
+        scene.repo.check("loops / slow").conclusion.as_deref(),
+        Some("cancelled")
+    );
     assert!(scene.repo.pulls().is_empty());
+    let patch = scene
+        .service()
+        .store
+        .read()
+        .await
+        .unwrap()
+        .patch(1)
+        .await
+        .unwrap();
+    assert!(patch.unwrap().contains("+half"));
     assert_eq!(row(&scene, "slow").await.failures, 0);
 }

@@ -5,36 +5,97 @@ use serde_json::json;
 use super::*;
 
 /// The event's name, and the marker file of the commit that is checked out.
-const TELL: &str = r#"run: 'echo $(jq -r .event $LOOPS_EVENT_FILE) $(cat WHERE 2>/dev/null || echo main)'"#;
+const TELL: &str =
+    r#"run: 'echo $(jq -r .event $LOOPS_EVENT_FILE) $(cat WHERE 2>/dev/null || echo main)'"#;
 
 async fn reports(scene: &Scene) -> Vec<String> {
     scene.settle().await;
-    runs(scene).await.into_iter().map(|run| run.reason.unwrap_or(run.report).trim().to_owned()).collect()
+    runs(scene)
+        .await
+        .into_iter()
+        .map(|run| run.reason.unwrap_or(run.report).trim().to_owned())
+        .collect()
 }
 
 #[tokio::test]
 async fn each_event_starts_its_loop_on_the_right_commit() {
-    let names = loops::trigger::EventName::FIXED.map(|(name, _)| name).into_iter().filter(|name| *name != "issue.matches");
-    let loops = names.chain(["dispatch.meeting"]).map(|name| format!("{}: {{ on: {name}, {TELL} }}\n", name.replace('.', "-")));
+    let names = loops::trigger::EventName::FIXED
+        .map(|(name, _)| name)
+        .into_iter()
+        .filter(|name| *name != "issue.matches");
+    let loops = names
+        .chain(["dispatch.meeting"])
+        .map(|name| format!("{}: {{ on: {name}, {TELL} }}\n", name.replace('.', "-")));
     let scene = with_loops(&loops.collect::<String>()).await;
     let repo = &scene.repo;
     let steps: [(&dyn Fn(), &[&str]); 16] = [
         (&|| {}, &["push main"]),
-        (&|| _ = repo.open_issue("writer", "Issue", ""), &["issue.opened main"]),
+        (
+            &|| _ = repo.open_issue("writer", "Issue", ""),
+            &["issue.opened main"],
+        ),
         (&|| repo.label("writer", 1, "bug"), &["issue.changed main"]),
-        (&|| _ = repo.comment("writer", 1, "Hello"), &["issue.commented main"]),
+        (
+            &|| _ = repo.comment("writer", 1, "Hello"),
+            &["issue.commented main"],
+        ),
         (&|| repo.close("writer", 1), &["issue.closed main"]),
-        (&|| _ = repo.fail_ci("main", "test", "Broken"), &["checks.failed main"]),
-        (&|| _ = (repo.push_to("writer", "topic", &[("WHERE", "first")]), repo.open_draft("writer", "topic", "Pull", "")), &["pr.opened first"]),
-        (&|| _ = repo.push_to("writer", "topic", &[("WHERE", "second")]), &["pr.updated second"]),
+        (
+            &|| _ = repo.fail_ci("main", "test", "Broken"),
+            &["checks.failed main"],
+        ),
+        (
+            &|| {
+                _ = (
+                    repo.push_to("writer", "topic", &[("WHERE", "first")]),
+                    repo.open_draft("writer", "topic", "Pull", ""),
+                )
+            },
+            &["pr.opened first"],
+        ),
+        (
+            &|| _ = repo.push_to("writer", "topic", &[("WHERE", "second")]),
+            &["pr.updated second"],
+        ),
         (&|| repo.mark_ready("writer", 2), &["pr.ready second"]),
-        (&|| _ = repo.comment("writer", 2, "Hello"), &["pr.commented second"]),
-        (&|| repo.request_review("writer", 2, "admin"), &["pr.review-requested second"]),
-        (&|| _ = repo.review("admin", 2, "REQUEST_CHANGES", "No", &[]), &["pr.changes-requested second"]),
-        (&|| _ = repo.review("admin", 2, "APPROVE", "", &[]), &["pr.approved second"]),
-        (&|| _ = (repo.fail_ci("topic", "test", "Broken"), repo.fail_ci("topic", "lint", "Broken")), &["pr.checks-failed second"]),
-        (&|| _ = repo.merge("writer", 2), &["pr.merged second", "push second"]),
-        (&|| _ = (repo.publish_release("writer", "v1", ""), repo.dispatch("writer", "Meeting", json!({"id": 7}))), &["dispatch.meeting second", "release.published second"]),
+        (
+            &|| _ = repo.comment("writer", 2, "Hello"),
+            &["pr.commented second"],
+        ),
+        (
+            &|| repo.request_review("writer", 2, "admin"),
+            &["pr.review-requested second"],
+        ),
+        (
+            &|| _ = repo.review("admin", 2, "REQUEST_CHANGES", "No", &[]),
+            &["pr.changes-requested second"],
+        ),
+        (
+            &|| _ = repo.review("admin", 2, "APPROVE", "", &[]),
+            &["pr.approved second"],
+        ),
+        (
+            &|| {
+                _ = (
+                    repo.fail_ci("topic", "test", "Broken"),
+                    repo.fail_ci("topic", "lint", "Broken"),
+                )
+            },
+            &["pr.checks-failed second"],
+        ),
+        (
+            &|| _ = repo.merge("writer", 2),
+            &["pr.merged second", "push second"],
+        ),
+        (
+            &|| {
+                _ = (
+                    repo.publish_release("writer", "v1", ""),
+                    repo.dispatch("writer", "Meeting", json!({"id": 7})),
+                )
+            },
+            &["dispatch.meeting second", "release.published second"],
+        ),
     ];
     let mut seen = 0;
     for (step, expected) in steps {
@@ -49,7 +110,10 @@ async fn each_event_starts_its_loop_on_the_right_commit() {
 #[tokio::test]
 async fn an_issue_opened_with_five_labels_is_one_run() {
     let scene = with_loops("triage: { on: [issue.opened, issue.changed, issue.matches], if: 'label:c', run: echo ran }").await;
-    scene.repo.open_issue_with("writer", json!({"title": "Five", "labels": ["a", "b", "c", "d", "e"]}));
+    scene.repo.open_issue_with(
+        "writer",
+        json!({"title": "Five", "labels": ["a", "b", "c", "d", "e"]}),
+    );
 
     assert_eq!(reports(&scene).await, ["ran"]);
 }
@@ -57,9 +121,17 @@ async fn an_issue_opened_with_five_labels_is_one_run() {
 #[tokio::test]
 async fn issue_matches_fires_on_the_edge_alone() {
     let scene = with_loops("other: { run: echo other }").await;
-    let old = scene.repo.open_issue_with("writer", json!({"title": "Fitted before", "labels": ["ready"]}));
+    let old = scene.repo.open_issue_with(
+        "writer",
+        json!({"title": "Fitted before", "labels": ["ready"]}),
+    );
     scene.settle().await;
-    push_loops(&scene, "writer", "build: { on: issue.matches, if: 'label:ready no:assignee', run: echo ran }").await;
+    push_loops(
+        &scene,
+        "writer",
+        "build: { on: issue.matches, if: 'label:ready no:assignee', run: echo ran }",
+    )
+    .await;
     let new = scene.repo.open_issue("writer", "New", "");
     let repo = &scene.repo;
     let steps: [(&dyn Fn(), usize); 6] = [
@@ -103,7 +175,9 @@ async fn filters_ask_github_for_paths_checks_and_project_fields() {
 
 #[tokio::test]
 async fn for_one_subject_the_newest_waits_and_replaces_an_older_waiting_one() {
-    let scene = with_loops("answer: { on: issue.commented, run: jq -r .comment.body $LOOPS_EVENT_FILE }").await;
+    let scene =
+        with_loops("answer: { on: issue.commented, run: jq -r .comment.body $LOOPS_EVENT_FILE }")
+            .await;
     let issue = scene.repo.open_issue("writer", "Busy", "");
     let fetch = scene.github.on("GET */info/refs").hold();
     scene.repo.comment("writer", issue, "first");
@@ -111,10 +185,19 @@ async fn for_one_subject_the_newest_waits_and_replaces_an_older_waiting_one() {
     for text in ["second", "third"] {
         scene.repo.comment("writer", issue, text);
     }
-    scene.until(async || (states(&scene).await == ["running", "skipped", "waiting"]).then_some(())).await;
+    scene
+        .until(async || (states(&scene).await == ["running", "skipped", "waiting"]).then_some(()))
+        .await;
     fetch.release();
 
-    assert_eq!(reports(&scene).await, ["first", "Run 3, for a newer event, took its place.", "third"]);
+    assert_eq!(
+        reports(&scene).await,
+        [
+            "first",
+            "Run 3, for a newer event, took its place.",
+            "third"
+        ]
+    );
 }
 
 #[tokio::test]
@@ -126,13 +209,28 @@ async fn outsiders_start_only_loops_that_let_them_three_times_a_day_and_restrict
     for _ in 0..4 {
         scene.repo.open_issue("stranger", "Again", "");
     }
-    assert_eq!(reports(&scene).await, ["open", "open", "open", "stranger has no write access, and has started 3 runs today."]);
-    assert!(runs(&scene).await.iter().all(|run| run.request.occasion.restricted));
+    assert_eq!(
+        reports(&scene).await,
+        [
+            "open",
+            "open",
+            "open",
+            "stranger has no write access, and has started 3 runs today."
+        ]
+    );
+    assert!(
+        runs(&scene)
+            .await
+            .iter()
+            .all(|run| run.request.occasion.restricted)
+    );
 }
 
 #[tokio::test]
 async fn a_writers_event_on_an_outsiders_subject_is_restricted_and_its_change_waits() {
-    let scene = with_loops("build: { on: issue.changed, trust: 'helper[bot]', run: echo made > MADE }").await;
+    let scene =
+        with_loops("build: { on: issue.changed, trust: 'helper[bot]', run: echo made > MADE }")
+            .await;
     for author in ["stranger", "helper[bot]"] {
         let issue = scene.repo.open_issue(author, "Make it", "");
         scene.repo.label("writer", issue, "ready");
@@ -152,14 +250,19 @@ async fn our_own_outputs_start_no_loop() {
     say(&scene, "writer", issue, "Anybody there?").await;
 
     assert_eq!(states(&scene).await, ["succeeded", "succeeded"]);
-    assert_eq!((scene.repo.pulls().len(), scene.repo.replies(issue).len()), (1, 1));
+    assert_eq!(
+        (scene.repo.pulls().len(), scene.repo.replies(issue).len()),
+        (1, 1)
+    );
 }
 
 #[tokio::test]
 async fn trusted_loops_start_each_other_for_one_hop() {
-    let loops = format!("first: {{ on: issue.opened, {COMMENT} }}
+    let loops = format!(
+        "first: {{ on: issue.opened, {COMMENT} }}
                          ping: {{ on: issue.commented, trust: loops, {COMMENT} }}
-                         pong: {{ on: issue.commented, trust: loops, {COMMENT} }}");
+                         pong: {{ on: issue.commented, trust: loops, {COMMENT} }}"
+    );
     let scene = with_loops(&loops).await;
     let issue = scene.repo.open_issue("writer", "Hello", "");
     scene.settle().await;
@@ -170,10 +273,16 @@ async fn trusted_loops_start_each_other_for_one_hop() {
 
 #[tokio::test]
 async fn a_chain_with_another_bot_ends_at_ten_runs_an_hour() {
-    let scene = with_loops(&format!("answer: {{ on: issue.commented, trust: 'helper[bot]', {COMMENT} }}")).await;
+    let scene = with_loops(&format!(
+        "answer: {{ on: issue.commented, trust: 'helper[bot]', {COMMENT} }}"
+    ))
+    .await;
     let issue = scene.repo.open_issue("writer", "Hello", "");
     let mut rounds = 0;
-    while !say(&scene, "helper[bot]", issue, "And you?").await.is_empty() {
+    while say(&scene, "helper[bot]", issue, "And you?")
+        .await
+        .contains("Noted")
+    {
         rounds += 1;
         assert!(rounds <= 10);
     }

@@ -11,7 +11,15 @@ const TRIAGE: &str = "triage: { on: issue.opened, if: 'no:label', run: echo ran 
 /// Whether the latest webhook is in the inbox, handled or not.
 async fn is_stored(scene: &Scene) -> bool {
     let guid = scene.github.deliveries().pop().unwrap().guid;
-    scene.service().store.read().await.unwrap().has_delivery(&guid).await.unwrap()
+    scene
+        .service()
+        .store
+        .read()
+        .await
+        .unwrap()
+        .has_delivery(&guid)
+        .await
+        .unwrap()
 }
 
 #[tokio::test]
@@ -56,7 +64,11 @@ async fn an_unwanted_event_costs_no_call_and_no_row() {
     for event in unwanted {
         event();
         scene.settle().await;
-        assert!(!is_stored(&scene).await, "{}", scene.github.deliveries().pop().unwrap().event);
+        assert!(
+            !is_stored(&scene).await,
+            "{}",
+            scene.github.deliveries().pop().unwrap().event
+        );
     }
     assert!(scene.github.requests().is_empty());
 }
@@ -65,53 +77,105 @@ async fn an_unwanted_event_costs_no_call_and_no_row() {
 async fn an_event_right_after_the_push_that_wants_it_is_kept() {
     let scene = with_loops("other: { run: echo other }").await;
     let reading = scene.github.on("GET */contents/*").hold();
-    scene.repo.push("writer", &[(".loops.yml", &file_of(TRIAGE))]);
+    scene
+        .repo
+        .push("writer", &[(".loops.yml", &file_of(TRIAGE))]);
     scene.repo.open_issue("writer", "At once", "");
     scene.github.delivered().await;
     reading.release();
     scene.settle().await;
 
-    assert_eq!(history(&scene).await, "triage: succeeded: ran\n");
+    assert_eq!(history(&scene).await, "triage: nothing-to-do: ran\n");
 }
 
 #[tokio::test]
 async fn odd_payloads_are_ignored_or_set_aside_and_hold_up_nothing() {
     let scene = with_loops(TRIAGE).await;
     scene.github.set(|it| it.unknown_fields = true);
-    scene.repo.send_webhook("issues", json!({"action": "teleported", "issue": {"number": 1}}));
-    scene.repo.send_webhook("issues", json!({"action": "opened", "issue": null, "sender": null}));
-    scene.repo.send_webhook("issues", json!({"action": "opened", "issue": {"number": "seven"}}));
-    scene.repo.send_webhook("galaxy", json!({"action": "formed"}));
+    scene.repo.send_webhook(
+        "issues",
+        json!({"action": "teleported", "issue": {"number": 1}}),
+    );
+    scene.repo.send_webhook(
+        "issues",
+        json!({"action": "opened", "issue": null, "sender": null}),
+    );
+    scene.repo.send_webhook(
+        "issues",
+        json!({"action": "opened", "issue": {"number": "seven"}}),
+    );
+    scene
+        .repo
+        .send_webhook("galaxy", json!({"action": "formed"}));
     scene.repo.open_issue("ghost", "By a deleted account", "");
     scene.repo.open_issue("writer", "After all that", "");
     scene.settle().await;
 
-    assert!(scene.github.deliveries().iter().all(|attempt| (200..300).contains(&attempt.status)));
-    assert_eq!(history(&scene).await, "triage: succeeded: ran\n");
-    let aside = scene.service().store.read().await.unwrap().deliveries_set_aside().await.unwrap();
-    let [aside] = &aside[..] else { panic!("{aside:?}") };
-    assert!(aside.problem.as_ref().unwrap().contains(r#"invalid type: string "seven""#));
+    assert!(
+        scene
+            .github
+            .deliveries()
+            .iter()
+            .all(|attempt| (200..300).contains(&attempt.status))
+    );
+    assert_eq!(history(&scene).await, "triage: nothing-to-do: ran\n");
+    let aside = scene
+        .service()
+        .store
+        .read()
+        .await
+        .unwrap()
+        .deliveries_set_aside()
+        .await
+        .unwrap();
+    let [aside] = &aside[..] else {
+        panic!("{aside:?}")
+    };
+    assert!(
+        aside
+            .problem
+            .as_ref()
+            .unwrap()
+            .contains(r#"invalid type: string "seven""#)
+    );
 }
 
 #[tokio::test]
 async fn a_webhook_of_25_megabytes_is_taken() {
     let scene = with_loops(TRIAGE).await;
-    scene.repo.send_webhook("push", json!({"ref": "refs/heads/other", "padding": "x".repeat(24_900_000)}));
+    scene.repo.send_webhook(
+        "push",
+        json!({"ref": "refs/heads/other", "padding": "x".repeat(24_900_000)}),
+    );
     scene.settle().await;
     assert_eq!(scene.github.deliveries().pop().unwrap().status, 200);
 }
 
 fn examples() -> Vec<(String, Value)> {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/node_modules/@octokit/webhooks-examples/api.github.com/index.json");
-    let events: Vec<Value> = serde_json::from_slice(&std::fs::read(path).expect("run script/bootstrap")).unwrap();
-    let taken = events.iter().filter_map(|event| Some((event["name"].as_str()?, event["examples"].as_array()?)));
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/tools/node_modules/@octokit/webhooks-examples/api.github.com/index.json"
+    );
+    let events: Vec<Value> =
+        serde_json::from_slice(&std::fs::read(path).expect("run script/bootstrap")).unwrap();
+    let taken = events
+        .iter()
+        .filter_map(|event| Some((event["name"].as_str()?, event["examples"].as_array()?)));
     let taken = taken.filter(|(name, _)| Hook::is_known(name));
-    taken.flat_map(|(name, examples)| examples.iter().map(|example| (name.to_owned(), example.clone()))).collect()
+    taken
+        .flat_map(|(name, examples)| {
+            examples
+                .iter()
+                .map(|example| (name.to_owned(), example.clone()))
+        })
+        .collect()
 }
 
 #[tokio::test]
 async fn every_example_payload_of_githubs_is_handled_or_ignored_without_an_error() {
-    let names = loops::trigger::EventName::FIXED.map(|(name, _)| name).join(", ");
+    let names = loops::trigger::EventName::FIXED
+        .map(|(name, _)| name)
+        .join(", ");
     let scene = with_loops(&format!("all: {{ on: [{names}], run: 'true' }}")).await;
     let issue = scene.repo.open_issue("stranger", "Subject", "");
     say(&scene, "writer", issue, "/loops pause all").await;
@@ -124,10 +188,32 @@ async fn every_example_payload_of_githubs_is_handled_or_ignored_without_an_error
         scene.repo.send_webhook(&event, example);
     }
     scene.settle().await;
-    scene.advance(chrono::TimeDelta::minutes(1)).await;
+    // The examples name pull requests that are not there, which is tried a few times.
+    for _ in 0..4 {
+        scene.advance(chrono::TimeDelta::minutes(1)).await;
+    }
 
-    assert!(scene.github.deliveries().iter().all(|attempt| (200..300).contains(&attempt.status)));
-    let queues = scene.service().store.read().await.unwrap().queue_lengths().await.unwrap();
-    assert!(queues.iter().all(|(queue, length)| !queue.starts_with("webhooks") || *length == 0), "{queues:?}");
+    assert!(
+        scene
+            .github
+            .deliveries()
+            .iter()
+            .all(|attempt| (200..300).contains(&attempt.status))
+    );
+    let queues = scene
+        .service()
+        .store
+        .read()
+        .await
+        .unwrap()
+        .queue_lengths()
+        .await
+        .unwrap();
+    assert!(
+        queues
+            .iter()
+            .all(|(queue, length)| !queue.starts_with("webhooks") || *length == 0),
+        "{queues:?}"
+    );
     assert!(runs(&scene).await.len() > 10);
 }

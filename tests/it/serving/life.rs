@@ -17,15 +17,27 @@ async fn five_failures_pause_a_loop_with_one_notice_and_resume_revives_it() {
     for _ in 0..10 {
         scene.advance(TimeDelta::hours(1)).await;
     }
-    assert_eq!(states(&scene).await, [["failed"; 5], ["skipped"; 5]].concat());
-    assert_eq!((scene.repo.issues().len(), scene.repo.all_comments().len()), (1, 1));
-    assert_eq!(scene.repo.check("loops / build").conclusion.as_deref(), Some("neutral"));
+    assert_eq!(
+        states(&scene).await,
+        [["failed"; 5], ["skipped"; 5]].concat()
+    );
+    assert_eq!(
+        (scene.repo.issues().len(), scene.repo.all_comments().len()),
+        (1, 1)
+    );
+    assert_eq!(
+        scene.repo.check("loops / build").conclusion.as_deref(),
+        Some("neutral")
+    );
     insta::assert_snapshot!(status_issue(&scene));
 
     scene.repo.push("writer", &[("MENDED", "")]);
-    assert_eq!(say(&scene, "writer", 1, "/loops resume build").await, "`build` goes on.");
+    assert_eq!(
+        say(&scene, "writer", 1, "/loops resume build").await,
+        "`build` goes on."
+    );
     scene.advance(TimeDelta::hours(1)).await;
-    assert_eq!(states(&scene).await.last().unwrap(), "succeeded");
+    assert_eq!(states(&scene).await.last().unwrap(), "nothing-to-do");
     assert_eq!(row(&scene, "build").await.notice, None);
 }
 
@@ -37,7 +49,7 @@ async fn run_now_works_on_a_paused_loop() {
     scene.advance(TimeDelta::hours(1)).await;
     say(&scene, "writer", issue, "/loops run").await;
 
-    assert_eq!(states(&scene).await, ["skipped", "succeeded"]);
+    assert_eq!(states(&scene).await, ["skipped", "nothing-to-do"]);
     assert_eq!(pause_of(&scene, "greet").await, Some(PauseCause::Person));
 }
 
@@ -59,7 +71,12 @@ async fn what_the_operator_does_not_offer_is_named_before_anything_is_spent() {
     scene.advance(TimeDelta::hours(1)).await;
 
     let history = history(&scene).await;
-    assert!(history.starts_with("tidy: failed") && history.contains("tracker") && history.contains("NPM_TOKEN"), "{history}");
+    assert!(
+        history.starts_with("tidy: failed")
+            && history.contains("tracker")
+            && history.contains("NPM_TOKEN"),
+        "{history}"
+    );
     assert!(scene.model.requests().is_empty());
 }
 
@@ -72,15 +89,30 @@ async fn a_loop_pauses_at_the_end_of_its_life_and_an_edit_revives_it() {
     for _ in 0..3 {
         scene.advance(TimeDelta::hours(1)).await;
     }
-    assert_eq!(history(&scene).await.matches("succeeded").count(), 3);
+    assert_eq!(history(&scene).await.matches("nothing-to-do").count(), 3);
     assert_eq!(pause_of(&scene, "today").await, None);
     scene.advance(TimeDelta::days(1)).await;
     for name in ["twice", "today", "last"] {
-        assert_eq!(pause_of(&scene, name).await, Some(PauseCause::Ended), "{name}");
+        assert_eq!(
+            pause_of(&scene, name).await,
+            Some(PauseCause::Ended),
+            "{name}"
+        );
     }
-    assert!(say(&scene, "writer", 1, "/loops resume twice").await.contains("Raise that"));
+    assert!(
+        say(&scene, "writer", 1, "/loops resume twice")
+            .await
+            .contains("Raise that")
+    );
 
-    push_loops(&scene, "writer", &loops.replace("2027-03-01", "2027-04-01").replace("runs: 2", "runs: 3")).await;
+    push_loops(
+        &scene,
+        "writer",
+        &loops
+            .replace("2027-03-01", "2027-04-01")
+            .replace("runs: 2", "runs: 3"),
+    )
+    .await;
     for name in ["twice", "today", "last"] {
         assert_eq!(pause_of(&scene, name).await, None, "{name}");
     }
@@ -97,27 +129,51 @@ async fn an_owner_leaves_and_an_admin_takes_the_loop_over() {
     insta::assert_snapshot!(status_issue(&scene));
 
     scene.repo.set_permission("reader", "write");
-    assert!(say(&scene, "reader", 1, "/loops resume greet").await.contains("cannot go on yet"));
-    assert_eq!(say(&scene, "reader", 1, "/loops accept greet").await, "Only an admin can take `greet` over.");
-    assert_eq!(say(&scene, "admin", 1, "/loops accept greet").await, "`greet` is accepted.");
+    assert!(
+        say(&scene, "reader", 1, "/loops resume greet")
+            .await
+            .contains("cannot go on yet")
+    );
+    assert_eq!(
+        say(&scene, "reader", 1, "/loops accept greet").await,
+        "Only an admin can take `greet` over."
+    );
+    assert_eq!(
+        say(&scene, "admin", 1, "/loops accept greet").await,
+        "`greet` is accepted."
+    );
     scene.advance(TimeDelta::hours(1)).await;
-    assert_eq!(states(&scene).await, ["skipped", "succeeded"]);
+    assert_eq!(states(&scene).await, ["skipped", "nothing-to-do"]);
     assert_eq!(row(&scene, "greet").await.owner.as_deref(), Some("admin"));
 }
 
 #[tokio::test]
 async fn naming_somebody_else_as_owner_waits_for_their_accept() {
-    let scene = with_loops("greet: { schedule: hourly, owner: '@acme/core', run: echo hello }").await;
+    let scene =
+        with_loops("greet: { schedule: hourly, owner: '@acme/core', run: echo hello }").await;
     scene.github.join_team("acme/core", "admin");
     scene.advance(TimeDelta::hours(1)).await;
-    assert!(say(&scene, "writer", 1, "/loops accept greet").await.starts_with("That is not yours"));
-    say(&scene, "writer", 1, "/loops pause greet\n/loops resume greet").await;
+    assert!(
+        say(&scene, "writer", 1, "/loops accept greet")
+            .await
+            .starts_with("That is not yours")
+    );
+    say(
+        &scene,
+        "writer",
+        1,
+        "/loops pause greet\n/loops resume greet",
+    )
+    .await;
     assert_eq!(pause_of(&scene, "greet").await, Some(PauseCause::Owner));
 
     say(&scene, "admin", 1, "/loops accept greet").await;
     scene.advance(TimeDelta::hours(1)).await;
-    assert_eq!(states(&scene).await, ["skipped", "succeeded"]);
-    assert_eq!(row(&scene, "greet").await.owner.as_deref(), Some("acme/core"));
+    assert_eq!(states(&scene).await, ["skipped", "nothing-to-do"]);
+    assert_eq!(
+        row(&scene, "greet").await.owner.as_deref(),
+        Some("acme/core")
+    );
 }
 
 const GUARDED: &str = "loops:\n  greet: { managed-by: admins, run: echo $WORD }\n";
@@ -141,7 +197,10 @@ async fn a_change_by_somebody_who_does_not_manage_the_loop_waits_however_it_is_m
             scene.repo.push("writer", &[(".loops.yml", file)]);
             scene.settle().await;
         }
-        assert_eq!(say(&scene, "writer", 1, "/loops run").await, "`greet` is managed by the repository's admins.");
+        assert_eq!(
+            say(&scene, "writer", 1, "/loops run").await,
+            "`greet` is managed by the repository's admins."
+        );
         say(&scene, "writer", 1, "/loops accept greet").await;
         assert_eq!(row(&scene, "greet").await.definition, before);
 
@@ -157,7 +216,13 @@ async fn an_admins_push_does_not_carry_in_somebody_elses_change() {
     scene.github.set(|it| it.webhooks = Webhooks::Held);
     let theirs = GUARDED.replace("$WORD", "theirs");
     scene.repo.push("writer", &[(".loops.yml", &theirs)]);
-    scene.repo.push("admin", &[(".loops.yml", &format!("{theirs}  other: {{ run: echo other }}\n"))]);
+    scene.repo.push(
+        "admin",
+        &[(
+            ".loops.yml",
+            &format!("{theirs}  other: {{ run: echo other }}\n"),
+        )],
+    );
     scene.github.release_webhooks_reversed();
     scene.settle().await;
 
@@ -170,10 +235,16 @@ async fn an_admins_push_does_not_carry_in_somebody_elses_change() {
 #[tokio::test]
 async fn a_managers_own_change_holds_at_once() {
     let scene = guarded().await;
-    scene.repo.push("admin", &[(".loops.yml", &GUARDED.replace("$WORD", "mine"))]);
+    scene.repo.push(
+        "admin",
+        &[(".loops.yml", &GUARDED.replace("$WORD", "mine"))],
+    );
     scene.settle().await;
 
-    assert_eq!(row(&scene, "greet").await.definition.run.as_deref(), Some("echo mine"));
+    assert_eq!(
+        row(&scene, "greet").await.definition.run.as_deref(),
+        Some("echo mine")
+    );
     assert!(scene.github.writes().is_empty());
 }
 

@@ -35,7 +35,9 @@ pub async fn with_loops(loops: &str) -> Scene {
 
 /// One loop a line, in flow style.
 pub fn file_of(loops: &str) -> String {
-    loops.lines().fold("loops:\n".to_owned(), |file, line| format!("{file}  {}\n", line.trim()))
+    loops.lines().fold("loops:\n".to_owned(), |file, line| {
+        format!("{file}  {}\n", line.trim())
+    })
 }
 
 pub async fn push_loops(scene: &Scene, user: &str, loops: &str) {
@@ -63,7 +65,11 @@ pub async fn runs(scene: &Scene) -> Vec<Run> {
 }
 
 pub async fn states(scene: &Scene) -> Vec<String> {
-    runs(scene).await.iter().map(|run| run.state.to_string()).collect()
+    runs(scene)
+        .await
+        .iter()
+        .map(|run| run.state.to_string())
+        .collect()
 }
 
 /// `name: state: reason or report`, one run a line.
@@ -81,12 +87,23 @@ pub async fn say(scene: &Scene, user: &str, issue: u64, text: &str) -> String {
     scene.repo.comment(user, issue, text);
     scene.settle().await;
     let answers = scene.repo.replies(issue).into_iter().skip(before);
-    let visible = |body: String| body.split("<!--").next().unwrap_or_default().trim().to_owned();
+    let visible = |body: String| {
+        body.split("<!--")
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .to_owned()
+    };
     answers.map(|answer| visible(answer.body)).collect()
 }
 
 /// The status issue with its comments.
 pub fn status_issue(scene: &Scene) -> String {
-    let ours = scene.repo.issues().into_iter().filter(|issue| issue.author == scene.github.bot());
-    ours.map(|issue| scene.tidy(&scene.repo.show(issue.number))).collect()
+    let ours = scene
+        .repo
+        .issues()
+        .into_iter()
+        .filter(|issue| issue.author == scene.github.bot());
+    ours.map(|issue| scene.tidy(&scene.repo.show(issue.number)))
+        .collect()
 }

@@ -10,7 +10,12 @@ use crate::support::model::{Act, Usage};
 
 /// Only output costs: a dollar for 10,000 tokens.
 async fn priced(ceiling: i64, loops: &str) -> Scene {
-    let price = Price { input: Money::ZERO, output: Money::dollars(100), cache_read: Money::ZERO, cache_write: Money::ZERO };
+    let price = Price {
+        input: Money::ZERO,
+        output: Money::dollars(100),
+        cache_read: Money::ZERO,
+        cache_write: Money::ZERO,
+    };
     let configure = move |settings: &mut loops::settings::Settings| {
         settings.model = Some("anthropic/priced".into());
         settings.prices.insert("anthropic/priced".into(), price);
@@ -36,11 +41,15 @@ async fn at_a_spent_budget_due_times_are_skipped_and_events_wait_until_the_perio
     scene.settle().await;
     assert_eq!(states(&scene).await[2..], ["skipped", "waiting"]);
     let pause = row(&scene, "tidy").await.pause.unwrap();
-    assert_eq!(pause.reason, "It has reached the day budget of $2.00, and goes on at 2027-03-01 15:00 UTC.");
+    assert_eq!(
+        pause.reason,
+        "It has reached the day budget of $2.00, and goes on at 2027-03-01 15:00 UTC."
+    );
     assert_eq!(billed(&scene), Money::dollars(2));
 
     scene.advance(TimeDelta::hours(4)).await;
-    assert!(runs(&scene).await[3].state.is_good());
+    assert!(runs(&scene).await[3].started_at.is_some());
+    assert_eq!(billed(&scene), Money::dollars(4));
 }
 
 #[tokio::test]
@@ -60,11 +69,17 @@ async fn removing_and_adding_a_loop_refills_no_budget() {
 async fn parallel_runs_on_two_nodes_never_spend_past_a_limit() {
     for seed in 0..3 {
         let mut random = rand::rngs::StdRng::seed_from_u64(seed);
-        let (ceiling, day, run) = (random.random_range(4..9), random.random_range(2..6), random.random_range(1.0..3.0));
+        let (ceiling, day, run) = (
+            random.random_range(4..9),
+            random.random_range(2..6),
+            random.random_range(1.0..3.0),
+        );
         let loops = ["one", "two"].map(|name| format!("{name}: {{ on: issue.opened, budget: {{ run: {run:.2}, day: {day} }}, prompt: Spend. }}"));
         let mut scene = priced(ceiling, &loops.join("\n")).await;
         scene.serve().await;
-        scene.model.charge(Usage::new(10, random.random_range(3_000..9_000)));
+        scene
+            .model
+            .charge(Usage::new(10, random.random_range(3_000..9_000)));
         scene.model.then([Act::shell("true").forever()]);
         for _ in 0..5 {
             scene.repo.open_issue("writer", "Spend", "");
@@ -72,19 +87,46 @@ async fn parallel_runs_on_two_nodes_never_spend_past_a_limit() {
         scene.settle().await;
 
         let runs = runs(&scene).await;
-        let spent = |name: &str| runs.iter().filter(|run| run.definition.name == name).map(|run| run.cost).sum::<Money>();
-        assert!(runs.iter().all(|run| run.cost <= run.definition.budget.run), "seed {seed}");
-        assert!(spent("one").max(spent("two")) <= Money::dollars(day), "seed {seed}");
-        assert!((Money::dollars(2)..=Money::dollars(ceiling)).contains(&billed(&scene)), "seed {seed}: {}", billed(&scene));
+        let spent = |name: &str| {
+            runs.iter()
+                .filter(|run| run.definition.name == name)
+                .map(|run| run.cost)
+                .sum::<Money>()
+        };
+        assert!(
+            runs.iter().all(|run| run.cost <= run.definition.budget.run),
+            "seed {seed}"
+        );
+        assert!(
+            spent("one").max(spent("two")) <= Money::dollars(day),
+            "seed {seed}"
+        );
+        assert!(
+            (Money::dollars(2)..=Money::dollars(ceiling)).contains(&billed(&scene)),
+            "seed {seed}: {}",
+            billed(&scene)
+        );
         assert_eq!(billed(&scene), spent("one") + spent("two"), "seed {seed}");
-        assert!(runs.iter().all(|run| run.reason.as_ref().is_some_and(|why| why.contains("budget") || why.contains("ceiling"))));
+        assert!(runs.iter().all(|run| {
+            run.reason
+                .as_ref()
+                .is_some_and(|why| why.contains("budget") || why.contains("ceiling"))
+        }));
     }
 }
 
 #[tokio::test]
 async fn a_loop_at_its_cap_spends_nothing_and_goes_on_when_a_pull_request_closes() {
-    let scene = priced(100, "tidy: { on: issue.opened, prompt: Tidy., outputs: { pull-requests: { open: 1 } } }").await;
-    scene.model.then([Act::write("ONE", "1"), Act::say("Done."), Act::write("TWO", "2")]);
+    let scene = priced(
+        100,
+        "tidy: { on: issue.opened, prompt: Tidy., outputs: { pull-requests: { open: 1 } } }",
+    )
+    .await;
+    scene.model.then([
+        Act::write("ONE", "1"),
+        Act::say("Done."),
+        Act::write("TWO", "2"),
+    ]);
     for title in ["First", "Second"] {
         scene.repo.open_issue("writer", title, "");
         scene.settle().await;

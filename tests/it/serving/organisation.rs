@@ -7,7 +7,10 @@ use super::*;
 async fn with_home(loops: &str) -> (Scene, Repo) {
     let scene = bare(|_| {}).await;
     for name in ["service-a", "service-b", "service-old"] {
-        scene.github.create_repo(&format!("acme/{name}")).push("writer", &[("NAME", name)]);
+        scene
+            .github
+            .create_repo(&format!("acme/{name}"))
+            .push("writer", &[("NAME", name)]);
     }
     let home = scene.github.create_repo("acme/.loops");
     scene.settle().await;
@@ -17,7 +20,12 @@ async fn with_home(loops: &str) -> (Scene, Repo) {
 }
 
 fn named(scene: &Scene, name: &str) -> Repo {
-    scene.github.repos().into_iter().find(|repo| repo.full_name().ends_with(name)).unwrap()
+    scene
+        .github
+        .repos()
+        .into_iter()
+        .find(|repo| repo.full_name().ends_with(name))
+        .unwrap()
 }
 
 async fn sorted_history(scene: &Scene) -> Vec<String> {
@@ -26,16 +34,23 @@ async fn sorted_history(scene: &Scene) -> Vec<String> {
     lines
 }
 
-const EACH: &str = "name: { repos: { each: ['service-*', '!service-old'] }, schedule: hourly, run: cat NAME }";
+const EACH: &str =
+    "name: { repos: { each: ['service-*', '!service-old'] }, schedule: hourly, run: cat NAME }";
 
 #[tokio::test]
 async fn each_runs_in_every_chosen_repository_also_in_a_new_one() {
     let (scene, _) = with_home(EACH).await;
-    scene.github.create_repo("acme/service-c").push("writer", &[("NAME", "service-c")]);
+    scene
+        .github
+        .create_repo("acme/service-c")
+        .push("writer", &[("NAME", "service-c")]);
     scene.settle().await;
     scene.advance(TimeDelta::hours(1)).await;
 
-    assert_eq!(sorted_history(&scene).await, ["a", "b", "c"].map(|name| format!("name: succeeded: service-{name}")));
+    assert_eq!(
+        sorted_history(&scene).await,
+        ["a", "b", "c"].map(|name| format!("name: nothing-to-do: service-{name}"))
+    );
     assert_eq!(named(&scene, "service-a").check_runs().len(), 1);
 }
 
@@ -43,11 +58,23 @@ async fn each_runs_in_every_chosen_repository_also_in_a_new_one() {
 async fn one_that_the_owner_cannot_reach_is_skipped_and_a_repositorys_own_loop_wins() {
     let (scene, _) = with_home(EACH).await;
     named(&scene, "service-a").set_permission("writer", "read");
-    named(&scene, "service-b").push("admin", &[(".loops.yml", &file_of("name: { schedule: hourly, run: echo own }"))]);
+    named(&scene, "service-b").push(
+        "admin",
+        &[(
+            ".loops.yml",
+            &file_of("name: { schedule: hourly, run: echo own }"),
+        )],
+    );
     scene.settle().await;
     scene.advance(TimeDelta::hours(1)).await;
 
-    assert_eq!(sorted_history(&scene).await, ["name: skipped: The loop's owner cannot write to acme/service-a.", "name: succeeded: own"]);
+    assert_eq!(
+        sorted_history(&scene).await,
+        [
+            "name: nothing-to-do: own",
+            "name: skipped: The loop's owner cannot write to acme/service-a."
+        ]
+    );
 }
 
 #[tokio::test]
@@ -57,7 +84,10 @@ async fn commands_at_home_act_on_every_copy_and_removing_it_stops_them() {
     home.comment("writer", issue, "/loops pause name\n/loops run name");
     scene.settle().await;
     scene.advance(TimeDelta::hours(1)).await;
-    assert_eq!(states(&scene).await, ["succeeded", "succeeded", "skipped", "skipped"]);
+    assert_eq!(
+        states(&scene).await,
+        ["nothing-to-do", "nothing-to-do", "skipped", "skipped"]
+    );
 
     home.delete_file("writer", ".loops.yml");
     scene.settle().await;
@@ -67,19 +97,28 @@ async fn commands_at_home_act_on_every_copy_and_removing_it_stops_them() {
 
 #[tokio::test]
 async fn across_reads_no_repository_that_is_more_private_than_where_it_writes() {
-    let (scene, home) = with_home("all: { repos: { across: 'service-*' }, schedule: hourly, run: echo $(ls /repos/acme) }").await;
+    let (scene, home) = with_home(
+        "all: { repos: { across: 'service-*' }, schedule: hourly, run: echo $(ls /repos/acme) }",
+    )
+    .await;
     scene.advance(TimeDelta::hours(1)).await;
     home.make_public();
     named(&scene, "service-b").make_public();
     scene.settle().await;
     scene.advance(TimeDelta::hours(1)).await;
 
-    assert_eq!(history(&scene).await, "all: succeeded: service-a service-b service-old\nall: succeeded: service-b\n");
+    assert_eq!(
+        history(&scene).await,
+        "all: nothing-to-do: service-a service-b service-old\nall: nothing-to-do: service-b\n"
+    );
 }
 
 #[tokio::test]
 async fn an_ordinary_repository_may_not_name_others() {
     let scene = with_loops(EACH).await;
-    assert_eq!(scene.repo.check_runs()[0].conclusion.as_deref(), Some("failure"));
+    assert_eq!(
+        scene.repo.check_runs()[0].conclusion.as_deref(),
+        Some("failure")
+    );
     assert!(row_in(&scene, &scene.repo, "name").await.is_none());
 }

@@ -9,7 +9,12 @@ const HOURLY: &str = "tick: { schedule: hourly, run: cat README.md }";
 async fn next_run(scene: &Scene) -> String {
     scene.settle().await;
     scene.advance(TimeDelta::hours(1)).await;
-    history(scene).await.lines().last().unwrap_or_default().to_owned()
+    history(scene)
+        .await
+        .lines()
+        .last()
+        .unwrap_or_default()
+        .to_owned()
 }
 
 #[tokio::test]
@@ -22,7 +27,14 @@ async fn a_file_that_was_there_is_read_at_install_and_belongs_to_the_installer()
     scene.github.install("acme");
     scene.settle().await;
 
-    assert_eq!(row_in(&scene, &repo, "tick").await.unwrap().owner.as_deref(), Some("admin"));
+    assert_eq!(
+        row_in(&scene, &repo, "tick")
+            .await
+            .unwrap()
+            .owner
+            .as_deref(),
+        Some("admin")
+    );
 }
 
 #[tokio::test]
@@ -33,17 +45,27 @@ async fn a_renamed_repository_is_followed_even_when_another_takes_its_name() {
     let other = scene.github.create_repo("acme/widgets");
     scene.github.rename_account("acme", "acme-corp");
 
-    assert_eq!(next_run(&scene).await, "tick: succeeded: the first");
-    assert_eq!((scene.repo.check_runs().len(), other.check_runs().len()), (1, 0));
+    assert_eq!(next_run(&scene).await, "tick: nothing-to-do: the first");
+    assert_eq!(
+        (scene.repo.check_runs().len(), other.check_runs().len()),
+        (1, 0)
+    );
 }
 
 #[tokio::test]
 async fn a_new_default_branch_brings_its_own_file() {
     let scene = with_loops(HOURLY).await;
-    scene.repo.push_to("writer", "trunk", &[(".loops.yml", &file_of("tick: { schedule: hourly, run: echo trunk }"))]);
+    scene.repo.push_to(
+        "writer",
+        "trunk",
+        &[(
+            ".loops.yml",
+            &file_of("tick: { schedule: hourly, run: echo trunk }"),
+        )],
+    );
     scene.repo.set_default_branch("trunk");
 
-    assert_eq!(next_run(&scene).await, "tick: succeeded: trunk");
+    assert_eq!(next_run(&scene).await, "tick: nothing-to-do: trunk");
 }
 
 #[tokio::test]
@@ -53,16 +75,31 @@ async fn a_loop_pauses_with_the_reason_while_its_repository_is_out_of_reach() {
     type Change<'a> = &'a dyn Fn();
     let cases: [(Change, &str, Change); 4] = [
         (&|| repo.archive(), "archived", &|| repo.unarchive()),
-        (&|| github.suspend("acme"), "suspended", &|| github.unsuspend("acme")),
-        (&|| repo.remove_from_installation(), "no longer installed", &|| repo.add_to_installation()),
-        (&|| github.uninstall("acme"), "no longer installed", &|| _ = github.install("acme")),
+        (&|| github.suspend("acme"), "suspended", &|| {
+            github.unsuspend("acme")
+        }),
+        (
+            &|| repo.remove_from_installation(),
+            "no longer installed",
+            &|| repo.add_to_installation(),
+        ),
+        (&|| github.uninstall("acme"), "no longer installed", &|| {
+            _ = github.install("acme")
+        }),
     ];
     for (take_away, reason, give_back) in cases {
         take_away();
         let skipped = next_run(&scene).await;
-        assert!(skipped.starts_with("tick: skipped") && skipped.contains(reason), "{skipped}");
+        assert!(
+            skipped.starts_with("tick: skipped") && skipped.contains(reason),
+            "{skipped}"
+        );
         give_back();
-        assert_eq!(next_run(&scene).await, "tick: succeeded: ran", "after {reason}");
+        assert_eq!(
+            next_run(&scene).await,
+            "tick: nothing-to-do: ran",
+            "after {reason}"
+        );
     }
     repo.delete();
     assert!(next_run(&scene).await.contains("no longer installed"));
@@ -70,13 +107,28 @@ async fn a_loop_pauses_with_the_reason_while_its_repository_is_out_of_reach() {
 
 #[tokio::test]
 async fn no_history_or_memory_crosses_to_another_account() {
-    let both = |settings: &mut loops::settings::Settings| settings.accounts = vec!["acme".into(), "other".into()];
+    let both = |settings: &mut loops::settings::Settings| {
+        settings.accounts = vec!["acme".into(), "other".into()]
+    };
     let scene = bare(both).await;
-    push_loops(&scene, "writer", r#"tick: { schedule: hourly, run: "loops tool remember '{\"notes\": \"Ours\"}'" }"#).await;
+    push_loops(
+        &scene,
+        "writer",
+        r#"tick: { schedule: hourly, run: "loops tool remember '{\"notes\": \"Ours\"}'" }"#,
+    )
+    .await;
     next_run(&scene).await;
     let notes = async || {
         let id = row(&scene, "tick").await.id;
-        scene.service().store.read().await.unwrap().notes(id).await.unwrap()
+        scene
+            .service()
+            .store
+            .read()
+            .await
+            .unwrap()
+            .notes(id)
+            .await
+            .unwrap()
     };
     assert_eq!(notes().await.trim(), "Ours");
     scene.github.create_organization("other", &["admin"]);
@@ -104,11 +156,15 @@ async fn an_account_that_is_not_allowed_is_not_served() {
 #[tokio::test]
 async fn an_outage_of_github_is_waited_out_and_is_no_failure() {
     let scene = with_loops("tick: { schedule: daily at 9am, run: echo ran }").await;
-    scene.github.on("*").always().fail(crate::support::github::Fault::Status(503));
+    scene
+        .github
+        .on("*")
+        .always()
+        .fail(crate::support::github::Fault::Status(503));
     scene.advance(TimeDelta::hours(1)).await;
     assert_eq!(states(&scene).await, ["waiting"]);
 
     scene.github.heal();
     scene.advance(TimeDelta::minutes(20)).await;
-    assert_eq!(history(&scene).await, "tick: succeeded: ran\n");
+    assert_eq!(history(&scene).await, "tick: nothing-to-do: ran\n");
 }

@@ -15,7 +15,7 @@ async fn after_three_days_down_it_runs_once_and_one_row_names_the_missed_times()
 
     insta::assert_snapshot!(history(&scene).await, @r"
     tick: skipped: Missed 71 due times, from 2027-03-01 09:00 UTC to 2027-03-04 07:00 UTC, while Loops was not running.
-    tick: succeeded: ran
+    tick: nothing-to-do: ran
     ");
 }
 
@@ -26,7 +26,7 @@ async fn two_nodes_and_a_restart_see_one_due_time_as_one_run() {
     scene.advance(TimeDelta::hours(1)).await;
     scene.restart().await;
 
-    assert_eq!(states(&scene).await, ["succeeded"]);
+    assert_eq!(states(&scene).await, ["nothing-to-do"]);
 }
 
 #[tokio::test]
@@ -34,11 +34,19 @@ async fn a_clock_that_steps_back_repeats_no_due_time_even_after_an_edit() {
     let scene = with_loops(HOURLY).await;
     scene.advance(TimeDelta::minutes(61)).await;
     scene.advance(TimeDelta::minutes(-5)).await;
-    push_loops(&scene, "writer", "tick: { schedule: every 30 minutes, run: echo ran }").await;
+    push_loops(
+        &scene,
+        "writer",
+        "tick: { schedule: every 30 minutes, run: echo ran }",
+    )
+    .await;
     scene.advance(TimeDelta::minutes(10)).await;
 
-    assert_eq!(states(&scene).await, ["succeeded"]);
-    assert_eq!(row(&scene, "tick").await.next_due, "2027-03-01T09:30:00Z".parse().ok());
+    assert_eq!(states(&scene).await, ["nothing-to-do"]);
+    assert_eq!(
+        row(&scene, "tick").await.next_due,
+        "2027-03-01T09:30:00Z".parse().ok()
+    );
 }
 
 #[tokio::test]
@@ -52,17 +60,22 @@ async fn an_edit_of_the_schedule_starts_no_catch_up() {
 
 #[tokio::test]
 async fn a_due_time_is_skipped_while_the_last_run_works_unless_overlap_is_allowed() {
-    for (overlap, second) in [("skip", "skipped"), ("allow", "succeeded")] {
-        let scene = with_loops(&format!("tick: {{ schedule: hourly, overlap: {overlap}, run: echo ran }}")).await;
+    for (overlap, second) in [("skip", "skipped"), ("allow", "nothing-to-do")] {
+        let scene = with_loops(&format!(
+            "tick: {{ schedule: every 5 minutes, overlap: {overlap}, run: echo ran }}"
+        ))
+        .await;
         let fetch = scene.github.on("GET */info/refs").hold();
-        scene.clock.advance(TimeDelta::hours(1));
+        scene.clock.advance(TimeDelta::minutes(5));
         fetch.reached().await;
-        scene.clock.advance(TimeDelta::hours(1));
-        scene.until(async || (runs(&scene).await.len() == 2).then_some(())).await;
+        scene.clock.advance(TimeDelta::minutes(5));
+        scene
+            .until(async || (runs(&scene).await.len() == 2).then_some(()))
+            .await;
         fetch.release();
         scene.settle().await;
 
-        assert_eq!(states(&scene).await, ["succeeded", second]);
+        assert_eq!(states(&scene).await, ["nothing-to-do", second]);
     }
 }
 
@@ -73,7 +86,7 @@ async fn a_removed_loop_stops_at_once_and_its_history_goes_after_thirty_days() {
     scene.repo.delete_file("writer", ".loops.yml");
     scene.settle().await;
     scene.advance(TimeDelta::days(29)).await;
-    assert_eq!(states(&scene).await, ["succeeded"]);
+    assert_eq!(states(&scene).await, ["nothing-to-do"]);
 
     scene.advance(TimeDelta::days(2)).await;
     assert!(runs(&scene).await.is_empty() && row_in(&scene, &scene.repo, "tick").await.is_none());
