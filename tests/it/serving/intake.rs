@@ -176,7 +176,10 @@ async fn every_example_payload_of_githubs_is_handled_or_ignored_without_an_error
     let names = loops::trigger::EventName::FIXED
         .map(|(name, _)| name)
         .join(", ");
-    let scene = with_loops(&format!("all: {{ on: [{names}], run: 'true' }}")).await;
+    let scene = with_loops(&format!(
+        "all: {{ on: [{names}], outsiders: true, run: 'true' }}"
+    ))
+    .await;
     let issue = scene.repo.open_issue("stranger", "Subject", "");
     say(&scene, "writer", issue, "/loops pause all").await;
     let examples = examples();
