@@ -8,6 +8,7 @@ use crate::support::model::{Act, Usage};
 
 for_each!([anthropic = BUILTIN, responses = BUILTIN_RESPONSES, chat = BUILTIN_CHAT]:
     makes_several_calls_of_one_reply_in_order,
+    gives_the_model_its_reasoning_back,
     tells_the_model_of_its_mistakes,
     goes_on_after_a_cut_off_or_empty_reply,
     sums_up_when_the_provider_says_too_long,
@@ -23,6 +24,14 @@ async fn makes_several_calls_of_one_reply_in_order(agent: &str) {
     trial.succeed(agent, "").await;
     assert_eq!(trial.titles(StepKind::Message), ["Working.", "Done."]);
     assert!(trial.model_saw("eßürg") && trial.model_saw("Working."));
+}
+
+async fn gives_the_model_its_reasoning_back(agent: &str) {
+    let reply = vec![Act::Think("sealed-reasoning".into()), Act::shell("true")];
+    let trial = Trial::new(&[], [Act::Together(reply)]).await;
+    trial.succeed(agent, "").await;
+    assert!(trial.model_saw("sealed-reasoning"));
+    assert_eq!(trial.titles(StepKind::Message), ["Done."]);
 }
 
 async fn tells_the_model_of_its_mistakes(agent: &str) {

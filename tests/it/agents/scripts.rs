@@ -1,8 +1,13 @@
 //! `run:` commands as agents, and `loops tool`.
 
-use loops::run::{Outcome, StepKind};
+use std::process::Command;
 
+use loops::run::{Outcome, Step, StepKind};
+use tokio::io::AsyncReadExt;
+
+use super::rig::Rig;
 use super::trial::{Trial, failure};
+use crate::support::host::Bench;
 use crate::support::model::Act;
 
 fn run(script: &str) -> String {
@@ -53,9 +58,61 @@ async fn a_failing_script_shows_the_end_of_its_output() {
     assert_eq!(trial.titles(StepKind::Output), ["no such file"]);
 }
 
+#[tokio::test]
+async fn a_sandbox_ends_when_loops_is_killed() {
+    let rig = Rig::new();
+    rig.write("tools/bin/.keep", "");
+    let pipe = rig.path("tools/pipe");
+    assert!(
+        Command::new("mkfifo")
+            .arg(&pipe)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let file = format!(
+        "loops:\n  hang:\n    run: setsid sleep 1000 > {}",
+        pipe.display()
+    );
+    let bench = Bench::new(&[(".loops.yml", &file)]);
+    let mut loops = tokio::process::Command::new(env!("CARGO_BIN_EXE_loops"))
+        .arg("run")
+        .current_dir(&bench.repository)
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap())
+        .env("HOME", rig.path("me"))
+        .env("LOOPS_SANDBOX_TOOLS", rig.path("tools"))
+        .spawn()
+        .unwrap();
+
+    // The pipe opens once the script holds its other end, and ends once nothing does.
+    let mut pipe = tokio::select! {
+        pipe = tokio::fs::File::open(pipe) => pipe.unwrap(),
+        status = loops.wait() => panic!("loops ended early: {status:?}"),
+    };
+    loops.kill().await.unwrap();
+    assert_eq!(pipe.read(&mut [0]).await.unwrap(), 0);
+}
+
+#[test]
+fn a_step_is_cut_between_words_so_that_secrets_stay_whole() {
+    let step = Step::of(StepKind::Output, &"sécret-word ".repeat(10_000));
+    assert!(step.title.len() < 210 && step.detail.len() < 17_000);
+    for text in [step.title, step.detail] {
+        assert_eq!(
+            text.matches("sé").count(),
+            text.matches("sécret-word").count()
+        );
+        assert_eq!(
+            text.matches("rd").count(),
+            text.matches("sécret-word").count()
+        );
+    }
+}
+
 #[test]
 fn outside_a_run_loops_tool_says_where_it_works() {
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_loops"));
+    let mut command = Command::new(env!("CARGO_BIN_EXE_loops"));
     let output = command.args(["tool", "finish"]).output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("only inside a run"));

@@ -8,6 +8,7 @@ use super::{Act, Request};
 
 pub enum Part {
     Text(String),
+    Thought(String),
     Call {
         name: String,
         arguments: String,
@@ -24,6 +25,12 @@ pub enum Part {
     },
 }
 
+impl Part {
+    pub fn is_call(&self) -> bool {
+        !matches!(self, Self::Text(_) | Self::Thought(_))
+    }
+}
+
 pub fn parts(act: Act, request: &Request) -> Vec<Part> {
     let offers = |name: &str| {
         let mut tools = request.body["tools"].as_array().into_iter().flatten();
@@ -31,6 +38,7 @@ pub fn parts(act: Act, request: &Request) -> Vec<Part> {
     };
     match act {
         Act::Say(text) | Act::RunOut(text) => vec![Part::Text(text)],
+        Act::Think(text) => vec![Part::Thought(text)],
         Act::Cut => vec![Part::Text("This reply will not be".into())],
         Act::Raw { name, arguments } => vec![Part::Call { name, arguments }],
         Act::Together(acts) => acts
@@ -118,7 +126,7 @@ fn in_javascript(part: Part) -> Part {
         Part::Call { name, arguments } => format!("{name}({arguments})"),
         Part::Namespaced { name, arguments } => format!("mcp__loops__{name}({arguments})"),
         Part::Custom { name, input } => format!("{name}({})", json!(input)),
-        Part::Text(_) => return part,
+        Part::Text(_) | Part::Thought(_) => return part,
     };
     Part::Custom {
         name: "exec",

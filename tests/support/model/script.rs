@@ -11,6 +11,8 @@ use super::Request;
 pub enum Act {
     /// Text and no call, which ends an agent's turn.
     Say(String),
+    /// Reasoning, which a provider wants back with the results of the same reply's calls.
+    Think(String),
     Shell(String),
     /// Paths are relative to the work tree.
     Write {

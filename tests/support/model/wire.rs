@@ -53,16 +53,17 @@ impl Reply<'_> {
 
     /// The protocol's word for why the reply ended.
     fn stop<'a>(&self, [ran_out, calls, done]: [&'a str; 3]) -> &'a str {
-        match self.parts.iter().all(|part| matches!(part, Part::Text(_))) {
+        match self.parts.iter().any(Part::is_call) {
             _ if self.ran_out => ran_out,
-            true => done,
-            false => calls,
+            true => calls,
+            false => done,
         }
     }
 
     fn message(&self) -> Value {
         let block = |(id, part): (String, &Part)| match part {
             Part::Text(text) => json!({"type": "text", "text": text}),
+            Part::Thought(text) => json!({"type": "thinking", "thinking": "", "signature": text}),
             Part::Call { name, arguments } => {
                 let input: Value = serde_json::from_str(arguments).unwrap_or_default();
                 json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": input})
@@ -97,6 +98,10 @@ impl Reply<'_> {
                     block["text"] = "".into();
                     ("text_delta", "text", text)
                 }
+                Part::Thought(text) => {
+                    block["signature"] = "".into();
+                    ("signature_delta", "signature", text)
+                }
                 Part::Call { arguments, .. } => {
                     block["input"] = json!({});
                     ("input_json_delta", "partial_json", arguments)
@@ -130,6 +135,9 @@ impl Reply<'_> {
                 Part::Call { name, arguments } => {
                     json!({"type": "function_call", "name": name, "arguments": arguments})
                 }
+                Part::Thought(text) => {
+                    json!({"type": "reasoning", "summary": [], "encrypted_content": text})
+                }
                 Part::Namespaced { name, arguments } => json!({
                     "type": "function_call", "namespace": "mcp__loops", "name": name, "arguments": arguments,
                 }),
@@ -137,7 +145,7 @@ impl Reply<'_> {
                     json!({"type": "custom_tool_call", "name": name, "input": input})
                 }
             };
-            if !matches!(part, Part::Text(_)) {
+            if part.is_call() {
                 item["call_id"] = format!("call_{id}").into();
             }
             item["id"] = format!("item_{id}").into();
@@ -178,10 +186,11 @@ impl Reply<'_> {
     }
 
     fn completion(&self) -> Value {
-        let (mut content, mut calls) = (String::new(), Vec::new());
+        let (mut content, mut thought, mut calls) = (String::new(), None, Vec::new());
         for (id, part) in self.numbered() {
             match part {
                 Part::Text(text) => content += text,
+                Part::Thought(text) => thought = Some(text),
                 Part::Call { name, arguments } => calls.push(json!({
                     "id": format!("call_{id}"), "type": "function",
                     "function": {"name": name, "arguments": arguments},
@@ -195,7 +204,7 @@ impl Reply<'_> {
             "model": self.request.body["model"],
             "choices": [{
                 "index": 0,
-                "message": {"role": "assistant", "content": content, "tool_calls": calls},
+                "message": {"role": "assistant", "content": content, "reasoning_content": thought, "tool_calls": calls},
                 "finish_reason": self.stop(["length", "tool_calls", "stop"]),
             }],
             "usage": {
@@ -213,6 +222,7 @@ impl Reply<'_> {
         let content = halves(choice["message"]["content"].as_str().unwrap());
         let mut deltas =
             Vec::from(content.map(|piece| json!({"role": "assistant", "content": piece})));
+        deltas[0]["reasoning_content"] = choice["message"]["reasoning_content"].clone();
         for (index, call) in choice["message"]["tool_calls"]
             .as_array()
             .unwrap()
