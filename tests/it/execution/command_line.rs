@@ -217,6 +217,7 @@ fn ctrl_c_cancels_a_run_and_a_question() {
     assert_eq!(code, 1);
 
     let (code, shown) = answer(at_a_terminal(&bench(), "slow"), "    started", "\x03");
+    assert_holds(&shown, "patch: ");
     assert_holds(&shown, "slow: cancelled");
     assert_eq!(code, 1);
 }
