@@ -96,8 +96,17 @@ pub fn main() -> ExitCode {
 
 /// Runs `work` on a runtime of its own, so that commands that need none start faster.
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = runtime()?;
     let result = runtime.block_on(work);
     runtime.shutdown_background();
     result
+}
+
+/// The runtime that Loops runs on.
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread()
+        // A debug build needs more than the usual 2 MiB. Pages that stay untouched cost nothing.
+        .thread_stack_size(8 << 20)
+        .enable_all()
+        .build()
 }

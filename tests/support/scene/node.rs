@@ -29,11 +29,7 @@ impl Node {
         // Only the first of a process's servers can set this.
         logs.with_ansi(false).with_test_writer().try_init().ok();
 
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(2)
-            .enable_all()
-            .build()
-            .unwrap();
+        let runtime = loops::cli::runtime().unwrap();
         let open = async move {
             let listener = TcpListener::bind(settings.listen).await.unwrap();
             (listener, Service::open(settings, clock).await.unwrap())
