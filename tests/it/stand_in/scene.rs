@@ -11,7 +11,8 @@ async fn a_server_in_the_process_keeps_its_address_over_a_restart() {
     scene.ask("/loops run greet").await;
     assert_eq!(scene.history().await, "greet succeeded");
     assert_eq!(scene.repo.pulls()[0].files, ["hello.txt"]);
-    println!("{}", scene.tidy(&scene.repo.show_all()));
+    let page = reqwest::get(scene.github.url().join("acme/widgets/pull/2").unwrap());
+    assert!(page.await.unwrap().text().await.unwrap().contains("+hello"));
 }
 
 #[tokio::test]

@@ -13,6 +13,7 @@
 
 mod api;
 mod auth;
+mod browsing;
 mod call;
 mod contract;
 mod faults;
@@ -25,6 +26,7 @@ mod serve;
 mod sink;
 mod site;
 mod switches;
+mod text;
 mod verbs;
 mod views;
 mod webhooks;

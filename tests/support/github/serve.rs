@@ -15,7 +15,7 @@ use super::call::{Call, Content, Reply, not_found};
 use super::faults::{self, Effect, Fault};
 use super::site::Site;
 use super::world::World;
-use super::{api, contract, git, pages, routes, sink};
+use super::{api, browsing, contract, git, pages, routes, sink};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -204,8 +204,8 @@ async fn answer(
         Ok(answer_api(world, site, route, call))
     } else if let Some(route) = routes::find(&[git::TRANSPORT], call) {
         git::serve(world, route, call).await
-    } else if let Some(route) =
-        routes::find(&[pages::ROUTES], call).filter(|_| call.header("authorization").is_none())
+    } else if let Some(route) = routes::find(&[pages::ROUTES, browsing::ROUTES], call)
+        .filter(|_| call.header("authorization").is_none())
     {
         route.run(&mut world.lock(), call)
     } else {

@@ -1,14 +1,12 @@
-//! What people see on GitHub, as plain values that print well in snapshots.
+//! What people see on GitHub, as plain values.
 
-use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 
 use itertools::Itertools;
-use serde_json::Value;
 
 use super::{CheckRun, Comment, Issue, Repo, Review};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct PullRequest {
     pub number: u64,
     pub author: String,
@@ -61,25 +59,8 @@ impl Repo {
 
     #[track_caller]
     pub fn pull(&self, number: u64) -> PullRequest {
-        let issue = self.issue(number);
-        let state = issue.state();
-        let pull = issue.pull.expect("not a pull request");
-        let changes = self.with(|repository| repository.changes_in(&pull));
-        PullRequest {
-            number,
-            author: issue.author,
-            title: issue.title,
-            body: issue.body,
-            state: pull.merged_by.as_ref().map_or(state, |_| "merged"),
-            draft: pull.draft,
-            base: pull.base,
-            head: pull.head,
-            head_sha: pull.head_sha.to_string(),
-            labels: issue.labels,
-            reviewers: [pull.reviewers, pull.teams].concat(),
-            files: changes.iter().map(|change| change.path.clone()).collect(),
-            diff: changes.iter().map(|change| change.diff.as_str()).collect(),
-        }
+        self.with(|repository| repository.pull_view(number))
+            .expect("no such pull request")
     }
 
     /// The conversation of an issue or pull request, oldest first.
@@ -190,112 +171,14 @@ impl Repo {
     }
 
     /// An issue or pull request with its comments and reviews.
+    #[track_caller]
     pub fn show(&self, number: u64) -> String {
-        let issue = self.issue(number);
-        let top = match issue.pull {
-            Some(_) => self.pull(number).to_string(),
-            None => issue.to_string(),
-        };
-        let comments = self.comments(number).into_iter().map(|it| it.to_string());
-        let reviews = self.reviews(number).into_iter().map(|it| it.to_string());
-        [top].into_iter().chain(comments).chain(reviews).join("\n")
+        self.with(|repository| repository.show(number))
+            .expect("no such issue")
     }
 
     /// Every issue, pull request and check run.
     pub fn show_all(&self) -> String {
-        let numbers: Vec<_> = self.with(|repository| repository.issues.keys().copied().collect());
-        let checks = self.check_runs().into_iter().map(|run| run.to_string());
-        let issues = numbers.into_iter().map(|number| self.show(number));
-        issues.chain(checks).join("\n")
-    }
-}
-
-fn list(f: &mut Formatter<'_>, name: &str, items: &[String]) -> fmt::Result {
-    match items {
-        [] => Ok(()),
-        _ => writeln!(f, "{name}: {}", items.join(", ")),
-    }
-}
-
-/// Set off by a bar, and without the hidden comments that a reader does not see.
-fn quote(f: &mut Formatter<'_>, text: &str) -> fmt::Result {
-    let mut parts = text.split("<!--");
-    let mut visible = parts.next().unwrap_or_default().to_owned();
-    visible.extend(parts.map(|part| part.split_once("-->").map_or("", |(_, rest)| rest)));
-    let mut lines = visible.trim().lines();
-    lines.try_for_each(|line| writeln!(f, "{}", format!("| {line}").trim_end()))
-}
-
-impl Display for Issue {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (number, author, title) = (self.number, &self.author, &self.title);
-        writeln!(f, "issue #{number} by {author}, {}: {title}", self.state())?;
-        list(f, "labels", &self.labels)?;
-        list(f, "assignees", &self.assignees)?;
-        list(f, "milestone", self.milestone.as_slice())?;
-        list(f, "type", self.issue_type.as_slice())?;
-        for (field, value) in &self.fields {
-            writeln!(f, "{field}: {value}")?;
-        }
-        quote(f, &self.body)
-    }
-}
-
-impl Display for PullRequest {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let draft = if self.draft { "draft " } else { "" };
-        let (number, author, state) = (self.number, &self.author, self.state);
-        writeln!(
-            f,
-            "{draft}pull request #{number} by {author}, {state}: {}",
-            self.title
-        )?;
-        writeln!(f, "{} into {}", self.head, self.base)?;
-        list(f, "labels", &self.labels)?;
-        list(f, "reviewers", &self.reviewers)?;
-        quote(f, &self.body)?;
-        let mut lines = self.diff.lines().filter(|line| !line.starts_with("index "));
-        lines.try_for_each(|line| writeln!(f, "{}", line.trim_end()))
-    }
-}
-
-impl Display for Comment {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "comment by {}", self.author)?;
-        if let Some(place) = &self.place {
-            write!(f, " on {}:{}", place.path, place.line)?;
-        }
-        for reaction in &self.reactions {
-            write!(f, " :{}:", reaction.content)?;
-        }
-        writeln!(f)?;
-        quote(f, &self.body)
-    }
-}
-
-impl Display for Review {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "review by {}, {}",
-            self.author,
-            self.state.to_lowercase()
-        )?;
-        quote(f, &self.body)?;
-        self.comments.iter().try_for_each(|comment| comment.fmt(f))
-    }
-}
-
-impl Display for CheckRun {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let state = self.conclusion.as_ref().unwrap_or(&self.status);
-        writeln!(f, "check run {}, {state}: {}", self.name, self.title)?;
-        quote(f, &format!("{}\n\n{}", self.summary.trim_end(), self.text))?;
-        for note in &self.annotations {
-            let text = |key| note.get(key).and_then(Value::as_str).unwrap_or_default();
-            let (level, path, line) = (text("annotation_level"), text("path"), &note["start_line"]);
-            writeln!(f, "{level} at {path}:{line}: {}", text("message"))?;
-        }
-        list(f, "buttons", &self.buttons())
+        self.with(|repository| repository.show_all())
     }
 }

@@ -54,6 +54,8 @@ pub struct Scene {
     pub clock: Clock,
     /// Of the next server to start.
     pub settings: Settings,
+    /// More variables for [`Self::command`].
+    pub variables: Vec<(&'static str, std::ffi::OsString)>,
     /// Of the first server; it stays the same over restarts.
     pub url: String,
     port: Port,
@@ -111,6 +113,7 @@ impl Scene {
             model,
             clock,
             settings,
+            variables: Vec::new(),
             url,
             port,
             folder,

@@ -37,6 +37,7 @@ impl Scene {
             .env("LOOPS_GITHUB_URL", settings.github_url.as_str())
             .env("LOOPS_GITHUB_API_URL", settings.github_api_url.as_str())
             .env("LOOPS_WRITE_INTERVAL", "0s")
+            .envs(self.variables.clone())
             .envs(
                 settings
                     .database_url

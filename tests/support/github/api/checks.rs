@@ -56,6 +56,13 @@ impl CheckRun {
             .collect()
     }
 
+    /// What a click sends, if a button with this label or identifier is showing.
+    pub(in crate::support::github) fn button(&self, name: &str) -> Option<Value> {
+        let mut shown = self.actions.iter().filter(|_| self.status == "completed");
+        let action = shown.find(|it| it["label"] == name || it["identifier"] == name)?;
+        Some(json!({"identifier": action["identifier"]}))
+    }
+
     /// Takes what the body of a `POST` or `PATCH` gives.
     fn apply(&mut self, body: &Value, now: Time) -> Result<(), Reply> {
         within_limits(body)?;

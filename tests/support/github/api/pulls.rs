@@ -151,6 +151,13 @@ impl Repository {
         }
     }
 
+    pub fn mark_ready(&mut self, user: &str, number: u64) -> Result<(), Reply> {
+        if std::mem::take(&mut self.pull_mut(number)?.draft) {
+            self.emit_about(number, "ready_for_review", user, json!({}));
+        }
+        Ok(())
+    }
+
     pub fn prepare_to_reopen(&mut self, number: u64) -> Result<(), Reply> {
         let Ok(pull) = self.pull(number) else {
             return Ok(());

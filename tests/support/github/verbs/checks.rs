@@ -47,13 +47,10 @@ impl Repo {
     #[track_caller]
     pub fn click(&self, user: &str, check_run: u64, button: &str) {
         let run = self.check_run(check_run);
-        assert_eq!(run.status, "completed", "only a completed run has buttons");
-        let mut buttons = run.actions.iter();
-        let Some(action) = buttons.find(|it| it["label"] == button || it["identifier"] == button)
-        else {
+        let Some(button) = run.button(button) else {
             panic!("no button `{button}` among {:?}", run.buttons());
         };
-        let payload = json!({"requested_action": {"identifier": action["identifier"]}});
+        let payload = json!({"requested_action": button});
         self.with(|it| it.emit_check_run(&run, "requested_action", user, payload));
     }
 

@@ -90,10 +90,8 @@ impl Repo {
     }
 
     pub fn mark_ready(&self, user: &str, number: u64) {
-        self.with(|repository| {
-            repository.pull_mut(number).unwrap().draft = false;
-            repository.emit_about(number, "ready_for_review", user, json!({}));
-        });
+        self.with(|repository| repository.mark_ready(user, number))
+            .unwrap();
     }
 
     pub fn request_review(&self, user: &str, number: u64, reviewer: &str) {
