@@ -179,7 +179,7 @@ CREATE TABLE deliveries (
     attempts BIGINT NOT NULL DEFAULT 0,
     problem TEXT
 );
-CREATE INDEX deliveries_open ON deliveries (number) WHERE ready_at IS NOT NULL;
+CREATE INDEX deliveries_open ON deliveries (lane, number) WHERE ready_at IS NOT NULL;
 CREATE INDEX deliveries_leased ON deliveries (lane) WHERE lease_until IS NOT NULL;
 CREATE INDEX deliveries_reconfiguring ON deliveries (installation_id) WHERE reconfigures AND ready_at IS NOT NULL;
 

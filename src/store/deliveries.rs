@@ -92,8 +92,17 @@ impl Db {
 
     /// The oldest ready delivery in a lane that nobody is working on.
     pub async fn next_delivery(&mut self, now: Time) -> Result<Option<Delivery>> {
-        let sql = "SELECT * FROM deliveries WHERE ready_at IS NOT NULL AND ready_at <= $1
-                   AND lane NOT IN (SELECT lane FROM deliveries WHERE lease_until IS NOT NULL AND lease_until > $1)
+        // It hops from lane to lane through the index, so a long queue in a busy lane costs nothing.
+        let sql = "WITH RECURSIVE lanes (name) AS (
+                     SELECT MIN(lane) FROM deliveries WHERE ready_at IS NOT NULL
+                     UNION ALL
+                     SELECT (SELECT MIN(lane) FROM deliveries WHERE ready_at IS NOT NULL AND lane > name)
+                     FROM lanes WHERE name IS NOT NULL)
+                   SELECT * FROM deliveries WHERE id IN (
+                     SELECT (SELECT id FROM deliveries WHERE lane = name AND ready_at IS NOT NULL AND ready_at <= $1
+                             ORDER BY number LIMIT 1)
+                     FROM lanes WHERE name NOT IN
+                       (SELECT lane FROM deliveries WHERE lease_until IS NOT NULL AND lease_until > $1))
                    ORDER BY number LIMIT 1";
         self.optional(sql, &[&now]).await
     }
