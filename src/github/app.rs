@@ -17,7 +17,7 @@ use super::{Account, Repository, Result};
 pub struct App {
     pub id: u64,
     pub slug: String,
-    pub owner: Account,
+    pub owner: Option<Account>,
     pub html_url: String,
     /// `contents` to `write`, and so on.
     #[serde(default)]

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use super::Service;
 use super::leases::LEASE;
 use super::tasks::{Task, caught};
+use crate::github::Optional;
 use crate::store::{Chore, ChoreKind, Repository, Time};
 
 const RECOVER_EVERY: TimeDelta = TimeDelta::minutes(15);
@@ -171,11 +172,12 @@ impl Service {
             .swap(true, std::sync::atomic::Ordering::Relaxed);
 
         // Redeliveries go first, since a push's webhook says who changed the file.
+        // An App without a webhook has no list of them.
         let since = last
             .map_or(now, |last| last - RECOVER_EVERY)
             .max(now - REDELIVERY_WINDOW);
         let mut missed = 0;
-        for attempt in self.github.failed_deliveries(since).await? {
+        for attempt in self.github.failed_deliveries(since).await.optional()?.unwrap_or_default() {
             if crate::github::webhook::Hook::is_known(&attempt.event)
                 && !self.store.read().await?.has_delivery(&attempt.guid).await?
             {

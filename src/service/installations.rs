@@ -87,7 +87,7 @@ impl Service {
 
     async fn allows(&self, account: &github::Account) -> Result<bool> {
         if self.settings.accounts.is_empty() {
-            return Ok(self.github.app().await?.owner.id == account.id);
+            return Ok(self.github.app().await?.owner.is_some_and(|owner| owner.id == account.id));
         }
         Ok(self
             .settings
