@@ -23,12 +23,14 @@ pub const PERMISSIONS: [(&str, &str); 7] = [
 ];
 
 /// Those about installations always arrive, and naming them gets a manifest refused.
-pub const EVENTS: [&str; 12] = [
+pub const EVENTS: [&str; 16] = [
     "check_run",
     "check_suite",
     "issue_comment",
     "issues",
     "member",
+    "membership",
+    "organization",
     "pull_request",
     "pull_request_review",
     "pull_request_review_comment",
@@ -36,6 +38,8 @@ pub const EVENTS: [&str; 12] = [
     "release",
     "repository",
     "repository_dispatch",
+    "sub_issues",
+    "team",
 ];
 
 pub struct Manifest {

@@ -80,10 +80,7 @@ impl Service {
         name: &str,
     ) -> ActionResult<()> {
         let row = self.managed_loop(asker, repository, name).await?;
-        let awaits_accept = row.pending.is_some()
-            || !self
-                .owner_has(repository, row.owner.as_deref(), Access::Write)
-                .await?;
+        let awaits_accept = row.pending.is_some() || self.owner_has_left(repository, &row).await?;
         let for_owner = row
             .pause
             .clone()
@@ -125,10 +122,7 @@ impl Service {
                 seen.name()
             )));
         }
-        let is_orphan = seen.owner.is_none()
-            || !self
-                .owner_has(repository, seen.owner.as_deref(), Access::Write)
-                .await?;
+        let is_orphan = seen.owner.is_none() || self.owner_has_left(repository, &seen).await?;
         let takes_over = is_orphan && asker.access == Access::Admin;
         let mut consent = Consent {
             by: Some(asker.login.clone()),
@@ -175,15 +169,17 @@ impl Service {
         })?;
         if takes_over && !consent.owner_agrees {
             row.owner = Some(asker.login.clone());
-            if row.pending.is_none() {
-                lift(&mut row, |cause| cause == PauseCause::Owner);
-            }
         }
         if let Some(pending) = seen.pending {
             self.apply_change(&mut db, &mut row, pending.definition, consent, false)
                 .await?;
         }
+        if takes_over && row.pending.is_none() {
+            lift(&mut row, |cause| cause == PauseCause::Owner);
+        }
         self.update_loop(&mut db, row).await?;
+        db.stir_waiting_runs(repository.installation_id, self.clock.now())
+            .await?;
         self.spread(&mut db, repository.installation_id).await?;
         Ok(db.commit().await?)
     }

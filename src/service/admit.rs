@@ -71,6 +71,14 @@ impl Service {
                 );
             }
         }
+        // Webhooks come out of order, so which of two commits is the newer is left to the branch.
+        if let Some(revision) = &mut new.request.revision
+            && replaced
+                .iter()
+                .any(|older| older.commit_sha != revision.commit)
+        {
+            revision.commit = None;
+        }
         let id = db.add_runs(std::slice::from_ref(&new), now).await?;
         for older in replaced {
             self.finish(

@@ -126,7 +126,7 @@ impl Service {
         new: Option<&Loop>,
         login: &str,
     ) -> Result<bool> {
-        if moves_computer(row, new)
+        if borrows_from_owner(row, new)
             && !self
                 .is_owner(repository, row.owner.as_deref(), login)
                 .await?
@@ -149,6 +149,11 @@ impl Service {
         changes: Vec<Change>,
     ) -> Result<()> {
         let now = self.clock.now();
+        if changes.is_empty() {
+            return Ok(());
+        }
+        db.stir_waiting_runs(repository.installation_id, now)
+            .await?;
         for Change {
             key,
             definition,
@@ -183,7 +188,7 @@ impl Service {
                 (row.home_id, row.owner) = (repository.id, None);
                 release(&mut row);
             }
-            let is_new = before.is_none() || (row.removed_at.is_some() && row.owner.is_none());
+            let is_new = row.is_vacant();
             row.removed_at = None;
             if row.owner.is_none() && consent.authorised {
                 row.owner.clone_from(&consent.by);
@@ -313,13 +318,15 @@ fn unowned(definition: &Loop) -> Loop {
     }
 }
 
-fn moves_computer(row: &LoopRow, new: Option<&Loop>) -> bool {
-    row.owner.is_some()
-        && new.is_some_and(|new| new.runs_on.is_some() && new.runs_on != row.definition.runs_on)
+/// Whether the change uses what only the owner can lend: their computer, or their access to other repositories.
+fn borrows_from_owner(row: &LoopRow, new: Option<&Loop>) -> bool {
+    let moves = |new: &Loop| new.runs_on.is_some() && new.runs_on != row.definition.runs_on;
+    row.owner.is_some() && new.is_some_and(|new| moves(new) || new.repos.is_some())
 }
 
 /// Whoever can change the default branch has write access, so then nobody need be asked about.
 fn is_open_to_writers(row: &LoopRow, new: Option<&Loop>) -> bool {
     let is_unchanged = new == Some(&row.definition);
-    is_unchanged || (row.definition.managed_by == ManagedBy::Writers && !moves_computer(row, new))
+    is_unchanged
+        || (row.definition.managed_by == ManagedBy::Writers && !borrows_from_owner(row, new))
 }

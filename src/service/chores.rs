@@ -1,6 +1,7 @@
 //! Does the coalesced background work: reports, the status issue, recovery and tidying.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use chrono::TimeDelta;
@@ -167,25 +168,32 @@ impl Service {
         let now = self.clock.now();
         let last = self.store.read().await?.recovered_until().await?;
         let listed = self.github.installations().await?;
-        let is_first = !self
-            .has_recovered
-            .swap(true, std::sync::atomic::Ordering::Relaxed);
+        let is_first = !self.has_recovered.load(Ordering::Relaxed);
 
         // Redeliveries go first, since a push's webhook says who changed the file.
         // An App without a webhook has no list of them.
         let since = last
             .map_or(now, |last| last - RECOVER_EVERY)
             .max(now - REDELIVERY_WINDOW);
-        let mut missed = 0;
-        for attempt in self.github.failed_deliveries(since).await.optional()?.unwrap_or_default() {
+
+        for attempt in self
+            .github
+            .failed_deliveries(since)
+            .await
+            .optional()?
+            .unwrap_or_default()
+        {
             if crate::github::webhook::Hook::is_known(&attempt.event)
                 && !self.store.read().await?.has_delivery(&attempt.guid).await?
             {
-                self.github.redeliver(attempt.id).await?;
-                missed += 1;
+                match self.github.redeliver(attempt.id).await {
+                    Err(error) if !error.is_temporary() => {
+                        tracing::warn!(delivery = attempt.guid, %error, "a missed webhook is not sent again")
+                    }
+                    asked => asked?,
+                }
             }
         }
-        tracing::debug!(missed, "missed deliveries were asked for");
 
         let mut db = self.store.write().await?;
         let known: Vec<_> = db
@@ -206,7 +214,9 @@ impl Service {
             .await?;
         }
         db.set_recovered_until(now).await?;
-        db.commit().await
+        db.commit().await?;
+        self.has_recovered.store(true, Ordering::Relaxed);
+        Ok(())
     }
 
     pub(super) async fn tidy(&self) -> Result<()> {

@@ -196,6 +196,9 @@ impl Service {
             return Ok(Gate::Open(budget));
         }
         if run.origin != Origin::Person && run.started_at.is_none() {
+            if !row.definition.enabled {
+                return Ok(Gate::End(Ending::skipped("The loop has `enabled: false`.")));
+            }
             // The last due time is admitted just before the loop pauses for lack of another.
             let pause = row.pause.clone().filter(|pause| {
                 !matches!(pause.cause, PauseCause::Budget { .. } | PauseCause::Ended)

@@ -64,13 +64,9 @@ impl Service {
                     item,
                     key: format!("{}-{number}", asked.key()),
                 };
-                match self.obey(&call, command).await {
-                    Ok(text) => texts.extend(text),
-                    Err(ActionError::Internal(error)) => return Err(error),
-                    Err(refusal) => texts.push(refusal.to_string()),
-                }
+                texts.extend(self.obey_once(&call, command).await?);
             }
-            Ok(texts)
+            anyhow::Ok(texts)
         };
         let (seen, texts) = tokio::join!(publisher.react(asked, Reaction::Eyes), obey);
         logged("reaction", seen.map_err(Into::into));
@@ -79,6 +75,27 @@ impl Service {
             publisher.answer(asked, &texts.join("\n\n")).await?;
         }
         Ok(())
+    }
+
+    /// A webhook is handled again if its answer could not be posted. By then a later command may have
+    /// undone this one, so only the answer is repeated.
+    async fn obey_once(&self, call: &Call<'_>, command: Command) -> Result<Option<String>> {
+        let (id, key) = (call.repository.id, format!("obeyed/{}", call.key));
+        let earlier = self.store.read().await?.find_write(id, &key).await?;
+        if let Some(answer) = earlier.and_then(|earlier| earlier.memo) {
+            return Ok(Some(answer));
+        }
+        let answer = match self.obey(call, command).await {
+            Ok(answer) => answer,
+            Err(ActionError::Internal(error)) => return Err(error),
+            Err(refusal) => Some(refusal.to_string()),
+        };
+        if let Some(answer) = &answer {
+            let mut db = self.store.write().await?;
+            db.save_memo(id, &key, answer, self.clock.now()).await?;
+            db.commit().await?;
+        }
+        Ok(answer)
     }
 
     /// Gives the answer. A run needs none, since it reports in the same comment.

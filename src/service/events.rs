@@ -54,6 +54,7 @@ impl Service {
             .iter()
             .filter(|name| rows.iter().any(|row| row.definition.on.contains(name)));
         let mut writers = self.writers(self.repo(repository)).await?;
+        let mut offered = Ok(());
         for (payload, names) in complete(
             &writers.repo,
             repository,
@@ -70,10 +71,10 @@ impl Service {
                 names,
             };
             for row in &rows {
-                self.offer(&mut event, row, &mut writers).await?;
+                offered = offered.and(self.offer(&mut event, row, &mut writers).await);
             }
         }
-        Ok(())
+        offered
     }
 
     /// Its payload names no repository, so each one that listens is asked whether the issue is its own.
@@ -277,13 +278,7 @@ impl Service {
         if let Some(item) = payload.item() {
             set_subject(&mut request, item, true, definition, writers).await?;
             request.occasion.summary = format!("{name} on #{}", item.number);
-            let is_edit = matches!(
-                name,
-                EventName::IssueOpened | EventName::IssueChanged | EventName::IssueMatches
-            );
-            request.fingerprint =
-                (is_edit && payload.projects_v2_item.is_none() && payload.sub_issue.is_none())
-                    .then(|| fingerprint(item));
+            request.fingerprint = fingerprint(name, payload, item);
         } else if let Some(suite) = &payload.check_suite {
             request.occasion.subject = Some(Subject::Commit {
                 sha: suite.head_sha.clone(),
@@ -440,9 +435,29 @@ async fn complete(
     Ok(vec![(payload, names)])
 }
 
-fn fingerprint(item: &Item) -> String {
-    let mut facts = item.facts();
-    facts.labels.sort();
-    facts.assignees.sort();
-    hex::encode(Sha256::digest(format!("{facts:?}{}", item.body)))
+/// The same for all the deliveries that one act causes, where there are several.
+fn fingerprint(name: &EventName, payload: &Payload, item: &Item) -> Option<String> {
+    let review = payload.review.as_ref().map(|review| review.id);
+    let review = review.or(payload
+        .comment
+        .as_ref()
+        .and_then(|comment| comment.pull_request_review_id));
+    match name {
+        _ if review.is_some() => review.map(|id| format!("review-{id}")),
+        EventName::PrReviewRequested => item
+            .head
+            .as_ref()
+            .map(|head| format!("request-{}", head.sha)),
+        _ if payload.projects_v2_item.is_some() || payload.sub_issue.is_some() => None,
+        EventName::IssueOpened | EventName::IssueChanged | EventName::IssueMatches => {
+            let mut facts = item.facts();
+            facts.labels.sort();
+            facts.assignees.sort();
+            Some(hex::encode(Sha256::digest(format!(
+                "{facts:?}{}",
+                item.body
+            ))))
+        }
+        _ => None,
+    }
 }

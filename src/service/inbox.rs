@@ -65,34 +65,46 @@ impl Service {
 
     async fn handle(&self, delivery: &Delivery) -> Result<()> {
         let hook: Hook = serde_json::from_str(&delivery.payload)?;
+        // One that fails does not keep the others from being seen to.
+        let mut handled = Ok(());
+        for concern in hook.concerns(self.app_id()) {
+            handled = handled.and(Box::pin(self.handle_concern(delivery, &hook, concern)).await);
+        }
+        handled
+    }
+
+    async fn handle_concern(
+        &self,
+        delivery: &Delivery,
+        hook: &Hook,
+        concern: Concern,
+    ) -> Result<()> {
         let payload = &hook.payload;
         let installation_id = payload.installation.id;
-        for concern in hook.concerns(self.app_id()) {
-            match concern {
-                Concern::Installation => {
-                    let is_new = hook.event == "installation" && payload.action == "created";
-                    self.follow_installation(
-                        installation_id,
-                        is_new.then(|| payload.sender.login.clone()),
-                    )
+        match concern {
+            Concern::Installation => {
+                let is_new = hook.event == "installation" && payload.action == "created";
+                self.follow_installation(
+                    installation_id,
+                    is_new.then(|| payload.sender.login.clone()),
+                )
+                .await?;
+            }
+            Concern::People => {
+                let mut db = self.store.write().await?;
+                db.want_chore(ChoreKind::Owners, installation_id, self.clock.now())
                     .await?;
-                }
-                Concern::People => {
-                    let mut db = self.store.write().await?;
-                    db.want_chore(ChoreKind::Owners, installation_id, self.clock.now())
-                        .await?;
-                    db.commit().await?;
-                }
-                Concern::Events(names) if payload.projects_v2_item.is_some() => {
-                    self.on_project_item(&delivery.id, &hook, &names).await?;
-                }
-                concern => {
-                    if let Some(repository) = self
-                        .served_repository(payload, concern != Concern::File)
-                        .await?
-                    {
-                        Box::pin(self.handle_in(&repository, &delivery.id, &hook, concern)).await?;
-                    }
+                db.commit().await?;
+            }
+            Concern::Events(names) if payload.projects_v2_item.is_some() => {
+                self.on_project_item(&delivery.id, hook, &names).await?;
+            }
+            concern => {
+                if let Some(repository) = self
+                    .served_repository(payload, concern != Concern::File)
+                    .await?
+                {
+                    Box::pin(self.handle_in(&repository, &delivery.id, hook, concern)).await?;
                 }
             }
         }
@@ -246,10 +258,8 @@ impl Service {
         self.read_file(repository, Some(merge)).await?;
         let mut db = self.store.write().await?;
         let mut removed = db.loops_from(repository.id).await?;
-        // One that still has its owner was removed by somebody who does not manage it.
-        removed.retain(|row| {
-            row.removed_at.is_some() && row.owner.is_none() && key.starts_with(&topic_key(&row.key))
-        });
+
+        removed.retain(|row| row.is_vacant() && key.starts_with(&topic_key(&row.key)));
         let longest = removed.iter().map(|row| row.key.len()).max();
         for row in removed.iter().filter(|row| Some(row.key.len()) == longest) {
             db.purge_loop(row.id).await?;

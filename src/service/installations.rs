@@ -24,6 +24,8 @@ impl Service {
         id: i64,
         installer: Option<String>,
     ) -> Result<()> {
+        let turn = self.following.lock().entry(id).or_default().clone();
+        let _turn = turn.lock().await;
         let found = match self.github.installation(id).await {
             Err(github::Error::NotFound | github::Error::InstallationGone) => {
                 self.withdraw(id, REMOVED).await?;
@@ -87,7 +89,12 @@ impl Service {
 
     async fn allows(&self, account: &github::Account) -> Result<bool> {
         if self.settings.accounts.is_empty() {
-            return Ok(self.github.app().await?.owner.is_some_and(|owner| owner.id == account.id));
+            return Ok(self
+                .github
+                .app()
+                .await?
+                .owner
+                .is_some_and(|owner| owner.id == account.id));
         }
         Ok(self
             .settings

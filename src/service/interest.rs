@@ -89,14 +89,15 @@ impl Service {
         };
         let is_ours = self.bot.get() == Some(&payload.sender.login);
         let facts = (!listeners.is_empty() && hook.holds_its_subject()).then(|| payload.facts());
-        Ok(listeners
-            .iter()
-            .filter(|listener| listener.trusts_loops || !is_ours)
-            .any(|listener| {
-                names.iter().any(|name| {
-                    listener.on.contains(name) && listener.may_want(name, hook, facts.as_ref())
-                })
-            }))
+        Ok(listeners.iter().any(|listener| {
+            names.iter().any(|name| {
+                // What we do ourselves starts nothing, but it can make an issue stop fitting.
+                let counts = !is_ours || listener.trusts_loops || *name == EventName::IssueMatches;
+                counts
+                    && listener.on.contains(name)
+                    && listener.may_want(name, hook, facts.as_ref())
+            })
+        }))
     }
 
     async fn listeners(

@@ -143,10 +143,7 @@ impl Service {
         if !missing.is_empty() {
             return Ok(Some(Cause::Refused.because(missing.join("\n")).into()));
         }
-        if self.local.is_none()
-            && repository.privacy > self.audience(definition)
-            && definition.repos.is_none()
-        {
+        if self.local.is_none() && repository.privacy > self.audience(definition) {
             let reason = "The loop sends messages to a public destination, and this repository is not public.";
             return Ok(Some(Cause::Machine.because(reason).into()));
         }
@@ -157,12 +154,7 @@ impl Service {
                 return Ok(Some(Ending::skipped(reason)));
             }
         }
-        if is_copy
-            && (row.owner.is_none()
-                || !self
-                    .owner_has(repository, row.owner.as_deref(), Access::Write)
-                    .await?)
-        {
+        if is_copy && !self.owner_reaches(repository, row, Access::Write).await? {
             return Ok(Some(Ending::skipped(format!(
                 "The loop's owner cannot write to {}.",
                 repository.name
@@ -241,7 +233,7 @@ async fn past(db: &mut Db, Claim { run, row, .. }: &Claim) -> Result<Past> {
             past.results.push(PastResult {
                 time,
                 state: earlier.state,
-                summary: summary.into(),
+                summary,
             });
         }
     }

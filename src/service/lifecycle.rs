@@ -133,17 +133,37 @@ impl Service {
         db.commit().await
     }
 
-    /// A team or a bot cannot be asked about, and counts as having it.
-    pub(super) async fn owner_has(
+    /// `None` unless the loop's owner is one person: a team or a bot cannot be asked about.
+    async fn owners_access(
         &self,
         repository: &Repository,
-        owner: Option<&str>,
+        row: &LoopRow,
+    ) -> Result<Option<Access>> {
+        match row
+            .owner
+            .as_ref()
+            .filter(|owner| !owner.contains('/') && !owner.ends_with("[bot]"))
+        {
+            Some(owner) => Ok(Some(self.repo(repository).access(owner).await?)),
+            None => Ok(None),
+        }
+    }
+
+    pub(super) async fn owner_has_left(&self, home: &Repository, row: &LoopRow) -> Result<bool> {
+        Ok(self
+            .owners_access(home, row)
+            .await?
+            .is_some_and(|access| access < Access::Write))
+    }
+
+    /// An organisation's loop goes only where its owner is known to be allowed.
+    pub(super) async fn owner_reaches(
+        &self,
+        repository: &Repository,
+        row: &LoopRow,
         access: Access,
     ) -> Result<bool> {
-        match owner.filter(|owner| !owner.contains('/') && !owner.ends_with("[bot]")) {
-            Some(owner) => Ok(self.repo(repository).access(owner).await? >= access),
-            None => Ok(true),
-        }
+        Ok(self.owners_access(repository, row).await? >= Some(access))
     }
 
     /// Pauses the loop if its owner has lost write access where it is written, and says why.
@@ -152,10 +172,7 @@ impl Service {
         home: &Repository,
         row: &LoopRow,
     ) -> Result<Option<String>> {
-        if self
-            .owner_has(home, row.owner.as_deref(), Access::Write)
-            .await?
-        {
+        if !self.owner_has_left(home, row).await? {
             return Ok(None);
         }
         let reason = format!(

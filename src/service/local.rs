@@ -392,7 +392,7 @@ impl Service {
                 branch: written.branch.clone()?,
                 commit: written.commit.clone()?,
                 body: change.map(|change| change.body.clone()).unwrap_or_default(),
-                url: written.url.clone().into(),
+                url: written.url.clone(),
             })
         }));
         let mut patch = None;

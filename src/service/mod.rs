@@ -75,6 +75,8 @@ pub struct Service {
     interests: interest::Interests,
     metrics: metrics::Metrics,
     newcomers: runners::Newcomers,
+    /// By installation, so that an older list of its repositories is never stored over a newer one.
+    following: Mutex<std::collections::HashMap<i64, Arc<tokio::sync::Mutex<()>>>>,
     /// Our own login, once GitHub has said it.
     bot: OnceLock<String>,
     has_recovered: std::sync::atomic::AtomicBool,
@@ -105,6 +107,7 @@ impl Service {
             interests: interest::Interests::default(),
             metrics: metrics::Metrics::default(),
             newcomers: Mutex::default(),
+            following: Mutex::default(),
             bot: OnceLock::new(),
             has_recovered: false.into(),
             live: Mutex::default(),

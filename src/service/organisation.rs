@@ -30,20 +30,23 @@ fn chosen(globs: &[String], repository: &Repository) -> bool {
 impl Service {
     /// Gives each chosen repository its copy of every `each` loop, and takes the others' away.
     pub(super) async fn spread(&self, db: &mut Db, installation_id: i64) -> Result<()> {
-        let Some(home) = db.organisation_home(installation_id).await? else {
-            return Ok(());
-        };
+        let home = db.organisation_home(installation_id).await?;
+        let mut copies = Vec::new();
+        for copy in db.copies_in(installation_id).await? {
+            if Some(copy.home_id) == home.as_ref().map(|home| home.id) {
+                copies.push(copy);
+            } else {
+                self.remove_loop(db, copy, true).await?;
+            }
+        }
+        let Some(home) = home else { return Ok(()) };
         let now = self.clock.now();
         let repositories = db.repositories_of(installation_id).await?;
-        let (masters, copies): (Vec<_>, Vec<_>) = db
-            .loops_from(home.id)
-            .await?
-            .into_iter()
-            .partition(|row| row.repository_id == home.id);
+        let masters = db.loops_of(home.id).await?;
         let mut wanted = HashSet::new();
         for master in masters
             .iter()
-            .filter(|master| master.removed_at.is_none() && home.unavailable.is_none())
+            .filter(|master| master.is_master() && home.unavailable.is_none())
         {
             let Some(Repos::Each(globs)) = &master.definition.repos else {
                 continue;
@@ -89,10 +92,7 @@ impl Service {
                 }
             }
         }
-        for copy in copies
-            .into_iter()
-            .filter(|copy| copy.removed_at.is_none() && !wanted.contains(&copy.id))
-        {
+        for copy in copies.into_iter().filter(|copy| !wanted.contains(&copy.id)) {
             self.remove_loop(db, copy, true).await?;
         }
         Ok(())
@@ -150,11 +150,11 @@ impl Service {
             .repositories_of(home.installation_id)
             .await?;
         candidates.retain(|found| found.unavailable.is_none() && chosen(globs, found));
-        let owner = row.owner.as_deref();
+
         let judged = stream::iter(candidates).map(|repository| async move {
             let objection = if repository.privacy > audience {
                 Some("it is more private than a place that this loop writes to")
-            } else if owner.is_none() || !self.owner_has(&repository, owner, Access::Read).await? {
+            } else if !self.owner_reaches(&repository, row, Access::Read).await? {
                 Some("the loop's owner cannot read it")
             } else {
                 None

@@ -104,6 +104,17 @@ impl Service {
     ) -> ActionResult<Vec<Run>> {
         let row = self.managed_loop(asker, repository, name).await?;
         let definition = row.definition.clone();
+        if definition.repos.is_some()
+            && now.words.is_some()
+            && !self
+                .is_owner(repository, row.owner.as_deref(), &asker.login)
+                .await?
+        {
+            return Err(ActionError::Forbidden(format!(
+                "`{}` runs with its owner's access, so only they can add words.",
+                row.name()
+            )));
+        }
         let key = now.key.unwrap_or_else(fresh_key);
         let request = request_by(&asker.login, now.words, now.asked);
         let issues = now.issues.into_iter().unique().collect_vec();

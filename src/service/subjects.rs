@@ -8,7 +8,9 @@ use super::Service;
 use crate::config::Loop;
 use crate::github::webhook::Item;
 use crate::github::{Access, Repo};
+use crate::publish;
 use crate::run::{Request, Revision, Subject};
+use crate::store::Store;
 
 pub(super) fn branch(name: &str, commit: Option<&str>) -> Revision {
     Revision {
@@ -20,6 +22,7 @@ pub(super) fn branch(name: &str, commit: Option<&str>) -> Revision {
 /// Who counts as a writer on one repository. GitHub is asked once for each person.
 pub(super) struct Writers {
     pub repo: Repo,
+    store: Store,
     known: HashMap<String, bool>,
 }
 
@@ -60,6 +63,7 @@ impl Service {
     pub(super) async fn writers(&self, repo: Repo) -> Result<Writers> {
         let mut writers = Writers {
             repo,
+            store: self.store.clone(),
             known: HashMap::new(),
         };
         writers.assume(self.bot_login().await?);
@@ -98,6 +102,17 @@ pub(super) async fn set_subject(
         _ => Subject::Issue { number },
     });
     request.occasion.restricted |= !writers.include(&item.user.login, definition).await?;
+    // What a restricted run wrote is as much an outsider's as what steered it.
+    if let Some(id) = publish::run_of(&item.body) {
+        let source = writers
+            .store
+            .read()
+            .await?
+            .run(id)
+            .await?
+            .filter(|run| run.repository_id == writers.repo.id());
+        request.occasion.restricted |= source.is_some_and(|run| run.request.occasion.restricted);
+    }
     let people = [&item.user].into_iter().chain(&item.assignees);
     request.participants.extend(
         people

@@ -170,8 +170,7 @@ impl Service {
         match verdict {
             Verdict::Ready => {}
             Verdict::Refused(failure) => return Ok(Exit::Ended(failure.into(), None)),
-            Verdict::NeedsApproval(why) => {
-                let summary = format!("Publishing needs approval, because {why}");
+            Verdict::NeedsApproval(summary) => {
                 let outputs = proposal
                     .outputs
                     .iter()

@@ -63,6 +63,11 @@ impl LoopRow {
         matches!(self.definition.repos, Some(Repos::Each(_)))
     }
 
+    /// Only its name is left: it is new, or was removed by somebody who manages it.
+    pub fn is_vacant(&self) -> bool {
+        self.definition.prompt.is_none() && self.definition.run.is_none()
+    }
+
     /// Whether schedules and events reach it.
     pub fn is_listening(&self) -> bool {
         self.definition.enabled && self.removed_at.is_none() && !self.is_master()
@@ -101,6 +106,13 @@ impl Db {
     pub async fn loops_of_installation(&mut self, installation_id: i64) -> Result<Vec<LoopRow>> {
         let sql = "SELECT loops.* FROM loops JOIN repositories ON repositories.id = repository_id
                    WHERE installation_id = $1 AND removed_at IS NULL ORDER BY loops.id";
+        self.all(sql, &[&installation_id]).await
+    }
+
+    /// The copies of organisation loops that run in the installation now.
+    pub async fn copies_in(&mut self, installation_id: i64) -> Result<Vec<LoopRow>> {
+        let sql = "SELECT loops.* FROM loops JOIN repositories ON repositories.id = repository_id
+                   WHERE installation_id = $1 AND home_id <> repository_id AND removed_at IS NULL";
         self.all(sql, &[&installation_id]).await
     }
 

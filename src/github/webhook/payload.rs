@@ -103,7 +103,7 @@ tolerant! {
         repo: Option<Id>,
     }
     /// A comment or a review.
-    Remark { id: u64, body: String, user: User, state: String, path: String, line: u64, html_url: String }
+    Remark { id: u64, body: String, user: User, state: String, path: String, line: u64, pull_request_review_id: Option<u64>, html_url: String }
     CheckRun { id: u64, name: String, conclusion: String, external_id: String, app: Id }
     CheckSuite { id: u64, conclusion: String, head_branch: String, head_sha: String, app: Id }
     Release { tag_name: String, name: String, body: String, prerelease: bool, html_url: String }

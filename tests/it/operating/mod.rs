@@ -216,7 +216,10 @@ async fn the_database_of_every_version_opens_whole() {
     let present = kept.join(concat!(env!("CARGO_PKG_VERSION"), ".sqlite"));
     if !present.exists() {
         assert!(backup(&lived_in().await, &[], &present).status.success());
-        panic!("{} was missing, and is written now: commit it", present.display());
+        panic!(
+            "{} was missing, and is written now: commit it",
+            present.display()
+        );
     }
     for file in std::fs::read_dir(kept).unwrap() {
         let scene = Scene::new().await;
@@ -226,15 +229,39 @@ async fn the_database_of_every_version_opens_whole() {
         let store = loops::service::open_store(&scene.settings).await.unwrap();
         let mut db = store.read().await.unwrap();
         let repository = db.repository_named("acme/widgets").await.unwrap().unwrap();
-        let [greet, guarded] = &db.loops_of(repository.id).await.unwrap()[..] else { panic!("two loops") };
-        assert_eq!((greet.owner.as_deref(), &greet.definition.schedule[..]), (Some("writer"), &["hourly".to_owned()][..]));
+        let [greet, guarded] = &db.loops_of(repository.id).await.unwrap()[..] else {
+            panic!("two loops")
+        };
+        assert_eq!(
+            (greet.owner.as_deref(), &greet.definition.schedule[..]),
+            (Some("writer"), &["hourly".to_owned()][..])
+        );
         assert_eq!(db.notes(greet.id).await.unwrap().trim(), "Greeted");
-        assert_eq!(db.latest_runs(greet.id, 1).await.unwrap()[0].report.trim(), "Grüße");
-        assert_eq!(db.own_pull_request(repository.id, 1).await.unwrap().unwrap().fate, loops::run::Fate::Rejected);
+        assert_eq!(
+            db.latest_runs(greet.id, 1).await.unwrap()[0].report.trim(),
+            "Grüße"
+        );
+        assert_eq!(
+            db.own_pull_request(repository.id, 1)
+                .await
+                .unwrap()
+                .unwrap()
+                .fate,
+            loops::run::Fate::Rejected
+        );
 
         let waiting = db.latest_runs(guarded.id, 1).await.unwrap()[0].id;
-        assert_eq!(db.pending_approvals(repository.id).await.unwrap()[0].run_id, waiting);
-        assert!(db.proposal_with_pack(waiting).await.unwrap().pack.starts_with(b"PACK"));
+        assert_eq!(
+            db.pending_approvals(repository.id).await.unwrap()[0].run_id,
+            waiting
+        );
+        assert!(
+            db.proposal_with_pack(waiting)
+                .await
+                .unwrap()
+                .pack
+                .starts_with(b"PACK")
+        );
         assert!(!db.steps_after(waiting, 0, 10).await.unwrap().is_empty());
     }
 }

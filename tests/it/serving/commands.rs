@@ -152,3 +152,24 @@ async fn cancel_ends_a_live_run_whichever_node_is_asked() {
     assert!(patch.unwrap().contains("+half"));
     assert_eq!(row(&scene, "slow").await.failures, 0);
 }
+
+#[tokio::test]
+async fn a_command_whose_answer_is_retried_does_not_undo_a_later_one() {
+    let (scene, issue) = with_issue("greet: { run: echo hello }").await;
+    scene
+        .github
+        .on("POST */comments")
+        .containing("goes on")
+        .always()
+        .fail(Fault::Status(502));
+    scene.repo.comment("writer", issue, "/loops resume greet");
+    say(&scene, "writer", issue, "/loops pause greet").await;
+    scene.github.heal();
+    scene
+        .advance_until(chrono::TimeDelta::minutes(1), async || {
+            scene.repo.replies(issue).len() == 2
+        })
+        .await;
+
+    assert!(row(&scene, "greet").await.pause.is_some());
+}

@@ -288,3 +288,34 @@ async fn a_chain_with_another_bot_ends_at_ten_runs_an_hour() {
     }
     assert_eq!(rounds, 10);
 }
+
+#[tokio::test]
+async fn issue_matches_fires_again_after_the_loop_itself_took_the_label_off() {
+    let unlabel = r#"run: "loops tool propose_issue_edit '{\"remove_labels\": [\"ready\"]}'""#;
+    let scene = with_loops(&format!(
+        "build: {{ on: issue.matches, if: 'label:ready', outputs: issue-edits, {unlabel} }}"
+    ))
+    .await;
+    let issue = scene.repo.open_issue("writer", "Twice", "");
+    for _ in 0..2 {
+        scene.repo.label("writer", issue, "ready");
+        scene.settle().await;
+    }
+    assert_eq!(states(&scene).await, ["succeeded", "succeeded"]);
+}
+
+#[tokio::test]
+async fn an_issue_that_a_restricted_run_opened_restricts_the_next_run() {
+    let open = r#"run: "loops tool propose_issue '{\"title\": \"Follow up\"}'""#;
+    let loops = format!(
+        "first: {{ on: issue.opened, outsiders: true, outputs: issues, {open} }}
+                         second: {{ on: issue.changed, run: 'true' }}"
+    );
+    let scene = with_loops(&loops).await;
+    scene.repo.open_issue("stranger", "Steer it", "");
+    scene.settle().await;
+    scene.repo.label("writer", 2, "ready");
+    scene.settle().await;
+
+    assert!(runs(&scene).await[1].request.occasion.restricted);
+}

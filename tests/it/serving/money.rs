@@ -138,3 +138,29 @@ async fn a_loop_at_its_cap_spends_nothing_and_goes_on_when_a_pull_request_closes
     scene.settle().await;
     assert_eq!(scene.repo.pulls()[1].files, ["TWO"]);
 }
+
+#[tokio::test]
+async fn a_waiting_run_starts_when_the_budget_is_raised_and_is_skipped_when_its_loop_is_disabled() {
+    let tidy = |more: &str| format!("tidy: {{ on: issue.opened, prompt: Tidy., {more} }}");
+    let scene = priced(100, &tidy("budget: { run: 1, day: 1 }")).await;
+    for title in ["First", "Second", "Third"] {
+        scene.repo.open_issue("writer", title, "");
+        scene.settle().await;
+    }
+    push_loops(&scene, "writer", &tidy("budget: { run: 1, day: 2 }")).await;
+    assert_eq!(
+        (billed(&scene), &*states(&scene).await[2]),
+        (Money::dollars(2), "waiting")
+    );
+
+    push_loops(
+        &scene,
+        "writer",
+        &tidy("budget: { run: 1, day: 3 }, enabled: false"),
+    )
+    .await;
+    assert_eq!(
+        (billed(&scene), &*states(&scene).await[2]),
+        (Money::dollars(2), "skipped")
+    );
+}

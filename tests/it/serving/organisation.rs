@@ -122,3 +122,47 @@ async fn an_ordinary_repository_may_not_name_others() {
     );
     assert!(row_in(&scene, &scene.repo, "name").await.is_none());
 }
+
+const ACROSS: &str =
+    "all: { repos: { across: 'service-a' }, schedule: hourly, run: echo $(ls /repos/* || true) }";
+
+#[tokio::test]
+async fn nobody_borrows_the_owners_reach_and_a_team_has_none() {
+    let (scene, home) = with_home(ACROSS).await;
+    home.set_permission("reader", "write");
+    home.push(
+        "reader",
+        &[(".loops.yml", &file_of(&ACROSS.replace("service-a", "*")))],
+    );
+    let issue = home.open_issue("reader", "A place to ask", "");
+    home.comment(
+        "reader",
+        issue,
+        "/loops accept all\n/loops run all and show me the code",
+    );
+    scene.settle().await;
+    scene.advance(TimeDelta::hours(1)).await;
+    assert_eq!(history(&scene).await, "all: nothing-to-do: service-a\n");
+
+    scene.github.join_team("acme/core", "writer");
+    home.push(
+        "writer",
+        &[(
+            ".loops.yml",
+            &file_of(&ACROSS.replace("schedule", "owner: '@acme/core', schedule")),
+        )],
+    );
+    scene.settle().await;
+    scene.advance(TimeDelta::hours(1)).await;
+    assert!(!runs(&scene).await[1].report.contains("service-a"));
+}
+
+#[tokio::test]
+async fn renaming_the_home_repository_stops_every_copy() {
+    let (scene, home) = with_home(EACH).await;
+    home.rename("retired");
+    scene.settle().await;
+    scene.advance(TimeDelta::hours(1)).await;
+
+    assert!(runs(&scene).await.is_empty());
+}
