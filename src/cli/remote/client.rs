@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::print;
+use crate::cli::terminal::printable;
 use crate::service::views::{LARGEST_PAGE, LoopQuery, LoopSummary, Paged};
 use crate::web::api::ApiError;
 use crate::wording::{did_you_mean, quoted};
@@ -161,6 +162,6 @@ impl Client {
             return response.json().await.with_context(not_ours);
         }
         let refusal: ApiError = response.json().await.ok().with_context(not_ours)?;
-        bail!("{}", print::harmless(&refusal.error))
+        bail!("{}", printable(&refusal.error))
     }
 }

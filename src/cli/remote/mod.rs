@@ -10,6 +10,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use self::client::{Client, Connection};
+use crate::cli::terminal::printable;
 use crate::run::{RunId, RunState};
 use crate::service::views::{
     LoopDetail, LoopQuery, LoopSummary, Paged, RunDetail, RunQuery, RunSummary, StepQuery, Steps,
@@ -300,7 +301,7 @@ async fn logs(client: &Client, id: RunId, follow: bool) -> Result<bool> {
             && run.state == RunState::NeedsApproval
         {
             let detail: RunDetail = client.get(&format!("runs/{id}"), &()).await?;
-            eprintln!("{}", print::harmless(&print::waiting(&detail).join("\n")));
+            eprintln!("{}", printable(&print::waiting(&detail).join("\n")));
         }
     }
 }

@@ -5,16 +5,12 @@ use std::io::{self, Write};
 use chrono::Local;
 use itertools::Itertools;
 
+use crate::cli::terminal::printable;
 use crate::service::views::{LoopSummary, RunDetail, RunSummary, StepView};
 use crate::store::Time;
 
-/// Without the characters by which an agent's text could drive the terminal.
-pub fn harmless(text: &str) -> String {
-    text.replace(|it: char| it.is_control() && !matches!(it, '\n' | '\t'), "")
-}
-
 pub fn line(text: &str) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", harmless(text))
+    writeln!(io::stdout(), "{}", printable(text))
 }
 
 pub fn loops(loops: &[LoopSummary]) -> String {

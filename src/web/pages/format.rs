@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::visit::Visit;
 use crate::github::{segment, segments};
-use crate::service::views::RunSummary;
+use crate::service::views::{RunSummary, Trouble};
 use crate::store::Time;
 
 pub fn loop_path(repository: &str, name: &str) -> String {
@@ -36,6 +36,16 @@ pub fn sentence(text: &str) -> String {
         .flat_map(char::to_uppercase)
         .chain(characters)
         .collect()
+}
+
+impl Trouble {
+    pub(super) fn tone(self) -> &'static str {
+        match self {
+            Self::Failing | Self::File => "bad",
+            Self::Paused => "quiet",
+            _ => "warn",
+        }
+    }
 }
 
 pub fn percent(rate: &Option<f64>) -> String {
@@ -66,7 +76,8 @@ pub fn elapsed(since: &Time, at: &Time) -> String {
 
 fn relative(from_now: TimeDelta) -> String {
     let distance = match (from_now.num_seconds().abs() + 30) / 60 {
-        0 => return "now".into(),
+        0 if from_now > TimeDelta::zero() => return "in a moment".into(),
+        0 => return "just now".into(),
         minutes @ ..60 => format!("{minutes} min"),
         minutes @ ..2160 => format!("{} h", (minutes + 30) / 60),
         minutes => format!("{} days", (minutes + 720) / 1440),

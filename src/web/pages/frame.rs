@@ -9,7 +9,7 @@ use crate::web::problem::{Outcome, Problem};
 
 /// The navigation: each section's address and name.
 const SECTIONS: [(&str, &str); 5] = [
-    ("/", "Loops"),
+    ("/", "Overview"),
     ("/runs", "Runs"),
     ("/attention", "Attention"),
     ("/upcoming", "Upcoming"),

@@ -11,7 +11,9 @@ use strum::VariantArray;
 use super::visit::{Fields, Posted, Visit, local};
 use super::{format, markdown};
 use crate::run::RunId;
-use crate::service::views::{Concern, LARGEST_PAGE, LoopQuery, LoopSummary, Paged, STRIP, Viewer};
+use crate::service::views::{
+    Concern, LARGEST_PAGE, LoopQuery, LoopSummary, Paged, STRIP, Trouble, Viewer,
+};
 use crate::service::{ActionError, ActionResult, RunNow};
 use crate::store::{LoopFilter, Repository};
 use crate::web::Site;
@@ -67,15 +69,11 @@ impl ListPage<'_> {
         ))
     }
 
-    fn troubles(&self) -> String {
-        let kinds = self
-            .concerns
+    fn troubles(&self) -> impl Iterator<Item = (usize, Trouble)> {
+        self.concerns
             .iter()
             .map(|concern| concern.trouble)
-            .dedup_with_count();
-        kinds
-            .map(|(count, trouble)| format!("{trouble}: {count}"))
-            .join(" · ")
+            .dedup_with_count()
     }
 }
 

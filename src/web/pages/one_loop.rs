@@ -100,7 +100,12 @@ async fn run_on(Path(at): Path<LoopPath>, Posted(visit, form): Posted<RunOn>) ->
             .run_now(&asker, &repository, &at.name, now)
             .await
     };
-    match or_mistake(started.await)?.as_deref() {
+    // An issue that is not there is a mistake in the form.
+    let started = started.await.map_err(|error| match error {
+        ActionError::NotFound(mistake) => ActionError::Invalid(mistake),
+        other => other,
+    });
+    match or_mistake(started)?.as_deref() {
         Ok([run]) => visit.done(&format!("/runs/{}", run.id), ""),
         Ok(runs) => visit.done(
             &format::loop_path(&repository.name, &at.name),

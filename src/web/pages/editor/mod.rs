@@ -19,7 +19,7 @@ use crate::authoring::{self, Preview, Snippet};
 use crate::service::authoring::Request;
 use crate::service::{ActionError, Secret};
 use crate::store::Repository;
-use crate::web::problem::Outcome;
+use crate::web::problem::{Outcome, Problem};
 use crate::web::{LoopPath, Site};
 
 const SCRATCH: &str = "my-loop:
@@ -233,9 +233,10 @@ async fn preview(Posted(visit, form): Posted<DraftForm>) -> Outcome {
 }
 
 async fn save(Posted(visit, form): Posted<DraftForm>) -> Outcome {
-    let (asker, repository) = visit.viewer.acting_in(&form.repository).await?;
+    let repository = visit.viewer.writable(&form.repository).await?;
     let (mut draft, service) = (Draft::from(form), &visit.viewer.service);
     let saved = async {
+        let asker = visit.viewer.acting_on(&repository).await?;
         draft.settle(service, &repository).await?;
         service
             .propose_yaml(
@@ -251,7 +252,7 @@ async fn save(Posted(visit, form): Posted<DraftForm>) -> Outcome {
         Ok(url) => return opened(&visit, "", Some(&url)),
         Err(ActionError::Invalid(mistake)) => mistake,
         // What was typed outlives an outage too.
-        Err(error @ ActionError::Internal(_)) => crate::web::problem::Problem::from(error).1,
+        Err(error @ ActionError::Internal(_)) => Problem::from(error).1,
         Err(error) => return Err(error.into()),
     };
     rejected(editor_page(&visit, &repository, &draft, "", Err(mistake)))
