@@ -1,0 +1,169 @@
+//! Fills a database with runs, and times the dashboard's pages and the API over HTTP.
+//!
+//! `cargo run --release --example bench_pages [RUNS]`, on SQLite, or under `script/with-postgres`.
+
+#[path = "../tests/it/web/person.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod person;
+#[path = "../tests/support/mod.rs"]
+#[expect(unused_imports, reason = "the tests use the rest")]
+mod support;
+
+use std::time::Instant;
+
+use anyhow::Result;
+use itertools::Itertools;
+use secrecy::ExposeSecret;
+use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
+
+use person::People;
+use support::github::Options;
+use support::scene::Scene;
+
+const REPOSITORIES: usize = 40;
+const LOOPS_IN_EACH: usize = 25;
+const DAYS: i64 = 89;
+const REPEATS: usize = 5;
+const CALLS: usize = 40;
+
+/// Copies of run 1, spread over the days that are kept. A third go to the 25 loops on the first
+/// page, which is the worst case for it; none go to the last repository, which `reader` alone sees.
+fn history(runs: i64, now: i64) -> String {
+    let (step, loops) = (DAYS * 86_400_000 / runs, (REPOSITORIES - 1) * LOOPS_IN_EACH);
+    format!(
+        "WITH RECURSIVE numbers (n) AS (SELECT CAST(2 AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n < {runs}),
+         places AS (SELECT loops.id, repository_id, definition, ROW_NUMBER() OVER (ORDER BY name, key) - 1 AS place
+                    FROM loops JOIN repositories ON repositories.id = repository_id),
+         made AS (SELECT n, {now} - ({runs} - n) * {step} AS at,
+                    CASE WHEN n % 3 = 0 THEN n / 3 % {LOOPS_IN_EACH} ELSE n / 3 % {loops} END AS place FROM numbers)
+         INSERT INTO runs (id, loop_id, repository_id, installation_id, key, lane, origin, state, permissions,
+                           created_at, started_at, finished_at, cost, definition, request, report)
+         SELECT n, places.id, places.repository_id, installation_id, 'k' || n, '', 'schedule',
+                CASE WHEN n % 97 = 0 THEN 'failed' WHEN n % 7 = 0 THEN 'nothing-to-do' ELSE 'succeeded' END, 'auto',
+                at - 60000, at - 59000, at, n % 500 * 1000, places.definition, request, report
+         FROM made JOIN places ON places.place = made.place CROSS JOIN runs WHERE runs.id = 1 ORDER BY n;
+         UPDATE counters SET value = {runs} WHERE name = 'runs';"
+    )
+}
+
+async fn fill(scene: &Scene, runs: i64) -> Result<()> {
+    let sql = history(runs, scene.clock.now().timestamp_millis());
+    if let Some(url) = &scene.settings.database_url {
+        let mut database = PgConnection::connect(url.expose_secret()).await?;
+        sqlx::raw_sql(AssertSqlSafe(sql + "ANALYZE"))
+            .execute(&mut database)
+            .await?;
+    } else {
+        let file = scene.settings.data_dir.join("loops.sqlite");
+        let mut database =
+            SqliteConnection::connect(&format!("sqlite://{}", file.display())).await?;
+        let sql = format!("PRAGMA cache_size = -200000; {sql} PRAGMA wal_checkpoint(TRUNCATE)");
+        sqlx::raw_sql(AssertSqlSafe(sql))
+            .execute(&mut database)
+            .await?;
+    }
+    Ok(())
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let runs: i64 = std::env::args()
+        .nth(1)
+        .map_or(Ok(1_000_000), |runs| runs.parse())?;
+    let mut scene = Scene::on(Options {
+        validate: false,
+        ..Options::default()
+    })
+    .await;
+    let one = |number| {
+        format!(
+            "  loop-{number:02}: {{schedule: every day at 3am, run: 'seq 200 | tee numbers.txt'}}\n"
+        )
+    };
+    let file = format!("loops:\n{}", (0..LOOPS_IN_EACH).map(one).join(""));
+    let others =
+        (1..REPOSITORIES).map(|number| scene.github.create_repo(&format!("acme/repo-{number:02}")));
+    for repo in others.chain([scene.repo.clone()]) {
+        repo.push("admin", &[(".loops.yml", &file)]);
+        repo.set_permission(
+            "reader",
+            if repo.id == scene.repo.id {
+                "read"
+            } else {
+                "none"
+            },
+        );
+    }
+    scene.serve().await;
+    scene.github.install("acme");
+    scene.run("loop-00").await;
+    scene.stop().await;
+    fill(&scene, runs).await?;
+    scene.restart().await;
+
+    let busy = "/loops/acme/repo-01/loop-00";
+    let routes = [
+        ("admin", "/".to_owned()),
+        ("admin", "/?search=loop-07".into()),
+        ("admin", "/?cursor=900".into()),
+        ("admin", "/attention".into()),
+        ("admin", "/upcoming".into()),
+        ("admin", "/runs".into()),
+        ("admin", "/runs?state=failed".into()),
+        ("admin", format!("/runs?cursor={}", runs / 10)),
+        ("reader", "/runs".into()),
+        ("admin", busy.into()),
+        ("admin", format!("{busy}?state=failed")),
+        (
+            "admin",
+            "/loops/acme/repo-01/loop-24?state=cancelled".into(),
+        ),
+        ("admin", "/runs/1".into()),
+        ("admin", "/api/v1/loops".into()),
+        ("admin", "/api/v1/loops?limit=100".into()),
+        ("admin", "/api/v1/runs?limit=100".into()),
+        ("admin", "/api/v1/approvals".into()),
+    ];
+    println!(
+        "{runs} runs of {} loops. Milliseconds; p95 is the median of {REPEATS} repeats, with their range.\n",
+        REPOSITORIES * LOOPS_IN_EACH
+    );
+    println!("| route | as | first | median | p95 |\n|---|---|---|---|---|");
+    let mut people = [scene.person("admin").await, scene.person("reader").await];
+    for (login, path) in routes {
+        let person = &mut people[usize::from(login == "reader")];
+        let request = person
+            .request("GET", &path)
+            .bearer_auth(person.token.as_deref().unwrap_or_default());
+        let mut times = Vec::new();
+        for _ in 0..REPEATS * CALLS {
+            let start = Instant::now();
+            person
+                .browse(request.try_clone().expect("it has no body"))
+                .await
+                .is(200);
+            times.push(start.elapsed().as_secs_f64() * 1e3);
+        }
+        let sorted = |times: &[f64]| {
+            times
+                .iter()
+                .copied()
+                .sorted_by(f64::total_cmp)
+                .collect_vec()
+        };
+        let p95 = sorted(
+            &times
+                .chunks(CALLS)
+                .map(|repeat| sorted(repeat)[CALLS * 95 / 100])
+                .collect_vec(),
+        );
+        let (first, median) = (times[0], sorted(&times)[times.len() / 2]);
+        println!(
+            "| `{path}` | {login} | {first:.1} | {median:.1} | {:.1} ({:.1} to {:.1}) |",
+            p95[REPEATS / 2],
+            p95[0],
+            p95[REPEATS - 1]
+        );
+    }
+    Ok(())
+}
