@@ -34,7 +34,8 @@ enum Pools {
         readers: SqlitePool,
         writer: SqlitePool,
     },
-    Postgres(PgPool),
+    /// With one writer too, or a frozen node would hold up the others once for each that it has waiting.
+    Postgres { readers: PgPool, writer: PgPool },
 }
 
 impl Store {
@@ -71,11 +72,13 @@ impl Store {
     }
 
     pub async fn postgres(url: &str) -> Result<Self> {
-        let pool = PgPoolOptions::new().max_connections(10).connect(url).await;
-        let pool = pool.context("cannot reach the database that LOOPS_DATABASE_URL names")?;
-        explain(MIGRATIONS.run(&pool).await)?;
+        let pool = |size| PgPoolOptions::new().max_connections(size);
+        let writer = pool(1).connect(url).await;
+        let writer = writer.context("cannot reach the database that LOOPS_DATABASE_URL names")?;
+        explain(MIGRATIONS.run(&writer).await)?;
+        let readers = pool(9).connect_lazy(url)?;
         Ok(Self {
-            pools: Pools::Postgres(pool),
+            pools: Pools::Postgres { readers, writer },
             signals: Arc::default(),
         })
     }
@@ -83,7 +86,7 @@ impl Store {
     pub async fn read(&self) -> Result<Db> {
         Ok(self.db(match &self.pools {
             Pools::Sqlite { readers, .. } => Link::Sqlite(readers.acquire().await?),
-            Pools::Postgres(pool) => Link::Postgres(pool.acquire().await?),
+            Pools::Postgres { readers, .. } => Link::Postgres(readers.acquire().await?),
         }))
     }
 
@@ -96,8 +99,8 @@ impl Store {
                 Pools::Sqlite { writer, .. } => {
                     Link::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?)
                 }
-                Pools::Postgres(pool) => {
-                    Link::PostgresTransaction(pool.begin_with(BEGIN_ON_POSTGRES).await?)
+                Pools::Postgres { writer, .. } => {
+                    Link::PostgresTransaction(writer.begin_with(BEGIN_ON_POSTGRES).await?)
                 }
             })
         });
@@ -108,8 +111,9 @@ impl Store {
     pub(super) async fn snapshot(&self) -> Result<Db> {
         Ok(self.db(match &self.pools {
             Pools::Sqlite { readers, .. } => Link::SqliteTransaction(readers.begin().await?),
-            Pools::Postgres(pool) => Link::PostgresTransaction(
-                pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            Pools::Postgres { readers, .. } => Link::PostgresTransaction(
+                readers
+                    .begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
                     .await?,
             ),
         }))
@@ -143,10 +147,10 @@ impl Store {
 
     /// Passes on other nodes' wake-ups. Returns at once on SQLite, else only with an error.
     pub async fn listen(&self) -> Result<()> {
-        let Pools::Postgres(pool) = &self.pools else {
+        let Pools::Postgres { readers, .. } = &self.pools else {
             return Ok(());
         };
-        let mut listener = PgListener::connect_with(pool).await?;
+        let mut listener = PgListener::connect_with(readers).await?;
         listener.listen("loops").await?;
         loop {
             // After a lost connection, anything may have happened.
@@ -165,7 +169,10 @@ impl Store {
                 readers.close().await;
                 writer.close().await;
             }
-            Pools::Postgres(pool) => pool.close().await,
+            Pools::Postgres { readers, writer } => {
+                readers.close().await;
+                writer.close().await;
+            }
         }
     }
 }
