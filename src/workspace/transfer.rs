@@ -26,7 +26,8 @@ impl Remote {
     }
 }
 
-/// The remote did not answer, or had an error of its own. Trying again may help.
+/// The remote did not answer, had an error of its own, or did not know the token, as happens with
+/// one that is seconds old. Trying again may help.
 #[derive(Debug, thiserror::Error)]
 #[error("the git server cannot be reached: {0}")]
 pub struct Unreachable(String);
@@ -44,9 +45,12 @@ pub enum PushError {
     Failed(#[from] anyhow::Error),
 }
 
+fn has_status(error: &git2::Error, status: u16) -> bool {
+    error.message().contains(&format!("status code: {status}"))
+}
+
 fn is_refusal(error: &git2::Error) -> bool {
-    let status = |code| error.message().contains(&format!("status code: {code}"));
-    error.code() == ErrorCode::Auth || [401, 403, 404].into_iter().any(status)
+    has_status(error, 403) || has_status(error, 404)
 }
 
 fn explain(error: git2::Error) -> anyhow::Error {
@@ -55,6 +59,9 @@ fn explain(error: git2::Error) -> anyhow::Error {
         return anyhow!("the git server refused access to the repository ({message})");
     }
     match error.class() {
+        _ if error.code() == ErrorCode::Auth || has_status(&error, 401) => {
+            Unreachable(format!("it did not accept the token ({message})")).into()
+        }
         ErrorClass::Net | ErrorClass::Http | ErrorClass::Ssl => Unreachable(message).into(),
         ErrorClass::Os if message.contains("connect") => Unreachable(message).into(),
         _ => anyhow!(message),

@@ -100,6 +100,10 @@ async fn an_outage_is_told_from_a_refusal_and_from_a_missing_branch() {
         ..remote
     };
     let refused = failure(remote_job(&bench, &wrong, "true")).await;
+    assert_eq!(refused.cause, Cause::Outage);
+    assert_holds(&refused.reason, "did not accept the token");
+    github.on("GET */info/refs").fail(Fault::Status(403));
+    let refused = failure(remote_job(&bench, &wrong, "true")).await;
     assert_eq!(refused.cause, Cause::Work);
     assert_holds(&refused.reason, "refused access");
 }
