@@ -22,9 +22,10 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 use itertools::Itertools;
 use loops::clock::Clock;
+use loops::run::RunId;
 use loops::service::Service;
 use loops::settings::Settings;
-use loops::store::Run;
+use loops::store::{Run, RunSearch};
 use regex::Regex;
 use tempfile::TempDir;
 
@@ -250,13 +251,15 @@ impl Scene {
     pub async fn runs(&self) -> Vec<Run> {
         let observer = self.observer.as_ref().expect("no server has started");
         let mut db = observer.store.read().await.unwrap();
-        let mut runs = Vec::new();
-        for repo in self.github.repos() {
-            for of in db.loops_of(repo.id.cast_signed()).await.unwrap() {
-                runs.extend(db.latest_runs(of.id, 1_000_000).await.unwrap());
-            }
-        }
-        runs.sort_by_key(|run| run.id);
+        let repos = self.github.repos();
+        let search = RunSearch {
+            visible: &repos.iter().map(|repo| repo.id.cast_signed()).collect_vec(),
+            loop_id: None,
+            state: None,
+            before: RunId::MAX,
+        };
+        let mut runs = db.search_runs(&search, 1_000_000).await.unwrap();
+        runs.reverse();
         runs
     }
 

@@ -169,7 +169,7 @@ impl Drop for Process {
         self.kill();
         if std::thread::panicking() {
             let log = self.log();
-            let skipped = log.lines().count().saturating_sub(40);
+            let skipped = log.lines().count().saturating_sub(20);
             log.lines()
                 .skip(skipped)
                 .for_each(|line| eprintln!("{line}"));
