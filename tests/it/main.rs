@@ -12,5 +12,6 @@ mod gateway;
 mod operating;
 mod publishing;
 mod serving;
+mod soak;
 mod stand_in;
 mod web;

@@ -1,0 +1,80 @@
+//! Three servers on one PostgreSQL: one is killed, one frozen and thawed, and the database crashes.
+
+use std::time::{Duration, Instant};
+
+use loops::run::RunState;
+
+use super::{Soak, sized};
+use crate::support::scene::{Postgres, Process};
+
+#[tokio::test]
+async fn three_servers_share_the_work_and_keep_the_promises() {
+    let runs = usize::try_from(sized("SOAK_RUNS", 30)).unwrap();
+    let postgres = Postgres::start();
+    let mut soak = Soak::new(runs.div_ceil(200)).await;
+    soak.scene.settings.database_url = Some(postgres.fresh_database().await.into());
+    let mut servers = [
+        soak.scene.spawn().await,
+        soak.scene.spawn_another().await,
+        soak.scene.spawn_another().await,
+    ];
+    soak.install().await;
+
+    let [steady, killed, frozen] = &mut servers;
+    soak.work_until(runs / 5, &[steady, killed, frozen]).await;
+    killed.kill();
+    soak.work_until(runs * 2 / 5, &[steady, frozen]).await;
+    frozen.freeze();
+    // Longer than a lease, so that its runs are taken from it.
+    soak.machine.let_pass(60);
+    killed.restart().await;
+    soak.work_until(runs * 3 / 5, &[steady, killed]).await;
+    frozen.thaw();
+    soak.work_until(runs * 4 / 5, &[steady, killed, frozen])
+        .await;
+    postgres.crash().await;
+    soak.work_until(runs, &[steady, killed, frozen]).await;
+
+    soak.calm_down().await;
+    soak.judge().await;
+    for server in &mut servers {
+        assert!(server.is_running(), "a server ended by itself");
+    }
+}
+
+impl Soak {
+    /// Keeps the servers busy until this many runs have started. Webhooks go to each in turn.
+    async fn work_until(&mut self, runs: usize, servers: &[&Process]) {
+        let deadline = Instant::now() + Duration::from_secs(180 + 5 * runs as u64);
+        let mut nudged = Instant::now();
+        for server in servers.iter().cycle() {
+            let so_far = self.scene.runs().await;
+            let started = so_far.iter().filter(|run| run.started_at.is_some()).count();
+            let waiting = so_far
+                .iter()
+                .filter(|run| run.state == RunState::Queued)
+                .count();
+            if started >= runs {
+                break;
+            }
+            assert!(
+                Instant::now() < deadline,
+                "stuck:\n{}",
+                self.scene.history().await
+            );
+            self.scene
+                .github
+                .send_webhooks_to(&format!("{}/webhook", server.url));
+            for _ in 0..(runs / 100).clamp(2, 10) * usize::from(waiting < 12) {
+                self.people.act(&self.scene, &mut self.chance);
+            }
+            self.scene.github.delivered().await;
+            // Faster than real time, but slowly enough for the living to renew their leases.
+            if nudged.elapsed() > Duration::from_secs(1) {
+                nudged = Instant::now();
+                self.machine.let_pass(2);
+            }
+            self.until_a_random_moment(20 + runs / 5).await;
+        }
+    }
+}
