@@ -1,0 +1,146 @@
+//! What becomes of a local run's proposal: branches, a patch, or writes to GitHub.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use super::Checkout;
+use crate::publish::{self, Published};
+use crate::run::{Output, Proposal, RunState};
+use crate::service::claim::Claim;
+use crate::service::{Service, create_private_folder};
+use crate::store::Run;
+use crate::workspace;
+
+pub struct Finished {
+    pub run: Run,
+    /// Its checks, notes and refused hosts.
+    pub proposal: Proposal,
+    /// The changes that became pull requests, or else local branches.
+    pub pull_requests: Vec<PullRequest>,
+    /// With each text as it was, or would be, posted.
+    pub outputs: Vec<Output>,
+    /// What `--publish` wrote, and the notes of publishing.
+    pub published: Published,
+    /// Where the changes are kept if they are in no branch.
+    pub patch: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct PullRequest {
+    pub title: String,
+    pub branch: String,
+    pub commit: String,
+    pub body: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+}
+
+impl Service {
+    /// A pull request's head is fetched into the mirror, and not into the user's repository.
+    pub(in crate::service) fn git_of(&self, local: &Checkout, run: &Run) -> Result<workspace::Repository> {
+        if run.request.revision.is_some()
+            || run
+                .commit_sha
+                .as_ref()
+                .is_some_and(|base| !matches!(local.git.resolve(base), Ok(Some(_))))
+        {
+            return workspace::Repository::mirror(&self.settings.data_dir, run.repository_id);
+        }
+        Ok(local.git.clone())
+    }
+
+    pub(in crate::service) async fn publish_locally(
+        &self,
+        local: &Checkout,
+        claim: &Claim,
+        run: &Run,
+        proposal: &Proposal,
+    ) -> Result<Published> {
+        let git = self.git_of(local, run)?;
+        if local.publish {
+            return Ok(self
+                .publisher(&claim.repository)
+                .publish_from(&git, run, proposal)
+                .await?);
+        }
+        if let Some(base) = proposal
+            .base
+            .as_ref()
+            .filter(|_| git.work_tree().is_some() && !proposal.changes.is_empty())
+        {
+            let objects = git.objects(&proposal.pack)?;
+            for change in publish::preview(&self.settings, run, proposal).changes {
+                let Some(branch) = change.branch else {
+                    continue;
+                };
+                let written = objects.write_branch(&branch, base, &change.tree, &change.message)?;
+                let (title, body) = (change.title, change.body);
+                local.branches.lock().push(PullRequest {
+                    title,
+                    branch: written.name,
+                    commit: written.commit,
+                    body,
+                    url: None,
+                });
+            }
+        }
+        Ok(Published::default())
+    }
+
+    pub(super) async fn gather(&self, run: Run) -> Result<Finished> {
+        let mut db = self.store.read().await?;
+        let proposal = db.proposal(run.id).await?.unwrap_or_default();
+        let published: Published = run
+            .published
+            .clone()
+            .map(serde_json::from_value)
+            .transpose()?
+            .unwrap_or_default();
+        let preview = publish::preview(&self.settings, &run, &proposal);
+        let mut pull_requests = self
+            .local
+            .iter()
+            .flat_map(|local| local.branches.lock().clone())
+            .collect_vec();
+        pull_requests.extend(published.written.iter().filter_map(|written| {
+            let change = preview
+                .changes
+                .iter()
+                .find(|change| change.branch == written.branch);
+            Some(PullRequest {
+                title: written.title.clone(),
+                branch: written.branch.clone()?,
+                commit: written.commit.clone()?,
+                body: change.map(|change| change.body.clone()).unwrap_or_default(),
+                url: written.url.clone(),
+            })
+        }));
+        let mut patch = None;
+        if pull_requests.len() < proposal.changes.len()
+            && let Some(text) = db.patch(run.id).await?
+        {
+            let folder = self.settings.data_dir.join("patches");
+            create_private_folder(&folder)?;
+            let path = folder.join(format!("{}-{}.patch", run.definition.name, run.id));
+            std::fs::write(&path, text)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+            patch = Some(path);
+        }
+        let outputs = if run.state == RunState::Succeeded {
+            preview.outputs
+        } else {
+            Vec::new()
+        };
+        Ok(Finished {
+            run,
+            proposal,
+            pull_requests,
+            outputs,
+            published,
+            patch,
+        })
+    }
+}
+
