@@ -104,4 +104,3 @@ pub(super) async fn complete(
     }
     Ok(vec![(payload, names)])
 }
-

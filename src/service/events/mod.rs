@@ -219,7 +219,6 @@ impl Service {
         db.save_match(row.id, issue.number, fits, as_of).await?;
         Ok(edge)
     }
-
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -229,4 +228,3 @@ enum Edge {
     /// It was seen not to fit in between.
     FitsAgain,
 }
-

@@ -293,7 +293,6 @@ impl Service {
         }
         Ok(())
     }
-
 }
 
 #[cfg(test)]

@@ -39,7 +39,11 @@ pub struct PullRequest {
 
 impl Service {
     /// A pull request's head is fetched into the mirror, and not into the user's repository.
-    pub(in crate::service) fn git_of(&self, local: &Checkout, run: &Run) -> Result<workspace::Repository> {
+    pub(in crate::service) fn git_of(
+        &self,
+        local: &Checkout,
+        run: &Run,
+    ) -> Result<workspace::Repository> {
         if run.request.revision.is_some()
             || run
                 .commit_sha
@@ -143,4 +147,3 @@ impl Service {
         })
     }
 }
-

@@ -177,7 +177,7 @@ async fn every_example_payload_of_githubs_is_handled_or_ignored_without_an_error
         .map(|(name, _)| name)
         .join(", ");
     let scene = with_loops(&format!(
-        "all: {{ on: [{names}], outsiders: true, run: 'true' }}"
+        "all: {{ on: [{names}], if: '-label:never', outsiders: true, run: 'true' }}"
     ))
     .await;
     let issue = scene.repo.open_issue("stranger", "Subject", "");

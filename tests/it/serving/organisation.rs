@@ -152,6 +152,7 @@ async fn nobody_borrows_the_owners_reach_and_a_team_has_none() {
             &file_of(&ACROSS.replace("schedule", "owner: '@acme/core', schedule")),
         )],
     );
+    home.comment("writer", issue, "/loops accept all");
     scene.settle().await;
     scene.advance(TimeDelta::hours(1)).await;
     assert!(!runs(&scene).await[1].report.contains("service-a"));
