@@ -191,12 +191,12 @@ impl LoopsFile {
                 .iter()
                 .any(|name| name.eq_ignore_ascii_case(&found.name))
         };
-        let pairs = self
+        let mut pairs = self
             .loops
             .iter()
             .filter(is_other)
             .zip_longest(new.loops.iter().filter(is_other));
-        match pairs.into_iter().find(|pair| pair.clone().both().is_none_or(|(old, new)| old != new)) {
+        match pairs.find(|pair| pair.clone().both().is_none_or(|(old, new)| old != new)) {
             None => Ok(new),
             Some(pair) => Err(format!(
                 "that would change `{}` too, which shares a part of the file with it; edit the file by hand",

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use super::block_on;
 use super::editing::{Local, ask, project};
+use super::terminal::printable;
 use crate::authoring::{DRAFT_BUDGET, Drafted, LoopsFile, Preview, Task, draft};
 use crate::clock::Clock;
 use crate::gateway::Model;
@@ -28,7 +29,7 @@ impl Args {
         let local = Local::read()?;
         let (file, name) = block_on(converse(&local.file, self.text.join(" ")))?;
         let file = project().fill_in(file, &name)?;
-        println!("{}", file.snippet(&name)?.text());
+        println!("{}", printable(file.snippet(&name)?.text()));
         println!(
             "{}",
             Preview::new(local.file.loops(), file.loops(), Clock::default().now())
@@ -61,11 +62,16 @@ async fn converse(file: &LoopsFile, mut wish: String) -> Result<(LoopsFile, Stri
             |system: String, request: String| async move { model.ask(&system, &request).await };
         let question =
             match draft(file, Task::New { wish: &wish }, Clock::default().now(), put).await? {
-                Drafted::Words(question) => question,
+                Drafted::Words(question) => printable(&question),
                 Drafted::Change { file, name, remark } => {
                     eprintln!(
                         "{}\n",
-                        format!("{remark}\nThe draft cost {}.", model.spend().spent).trim()
+                        format!(
+                            "{}\nThe draft cost {}.",
+                            printable(&remark),
+                            model.spend().spent
+                        )
+                        .trim()
                     );
                     return Ok((file, name));
                 }

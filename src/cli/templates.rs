@@ -1,6 +1,7 @@
 //! `loops templates`.
 
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::io::Write as _;
 use std::process::ExitCode;
 
 use crate::authoring::{Template, gallery, template};
@@ -16,17 +17,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        match (self.name, self.json) {
-            (None, true) => println!("{}", serde_json::to_string_pretty(&gallery())?),
-            (None, false) => print!("{}", listing(&gallery(), |_| String::new())),
-            (Some(name), false) => print!("{}", template(&name)?.text),
+        let text = match (self.name, self.json) {
+            (None, true) => format!("{:#}\n", serde_json::to_value(gallery())?),
+            (None, false) => listing(&gallery(), |_| String::new()),
+            (Some(name), false) => template(&name)?.text.to_owned(),
             (Some(name), true) => {
                 let found = template(&name)?;
                 let mut json = serde_json::to_value(&found)?;
                 json["text"] = found.text.into();
-                println!("{json:#}");
+                format!("{json:#}\n")
             }
-        }
+        };
+        std::io::stdout().write_all(text.as_bytes())?;
         Ok(ExitCode::SUCCESS)
     }
 }

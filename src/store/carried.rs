@@ -160,12 +160,10 @@ impl Db {
                 );
                 let sql = match old {
                     _ if columns.is_empty() => continue,
-                    Some(_) => format!("UPDATE {table} SET ({names}) = ({values}) WHERE {same_key}"),
-                    // One job may have purged a loop while another still wrote about it.
-                    None => format!(
-                        "INSERT OR IGNORE INTO {table} ({names}) SELECT {values}
-                         WHERE $1 ->> 'loop_id' IS NULL OR $1 ->> 'loop_id' IN (SELECT id FROM loops)"
-                    ),
+                    Some(_) => {
+                        format!("UPDATE {table} SET ({names}) = ({values}) WHERE {same_key}")
+                    }
+                    None => format!("INSERT OR IGNORE INTO {table} ({names}) VALUES ({values})"),
                 };
                 self.execute(&sql, &[&serde_json::to_string(new)?]).await?;
             }

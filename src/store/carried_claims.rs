@@ -62,6 +62,18 @@ impl Carried {
         self.table("writes")
             .retain(|_, it| number(it, "standing") != 0);
 
+        // One that still has an owner is kept, so that adding it again takes nothing over.
+        self.table("loops").retain(|_, it| {
+            number(it, "removed_at") == 0
+                || within(it, "removed_at", 30)
+                || it.get("owner").is_some_and(Value::is_string)
+        });
+        let loops: Vec<_> = self.rows("loops").map(|(_, it)| number(it, "id")).collect();
+        for table in ["memories", "matches", "runs"] {
+            self.table(table)
+                .retain(|_, it| loops.contains(&number(it, "loop_id")));
+        }
+
         let runs = std::mem::take(self.table("runs")).into_values();
         for of_loop in runs
             .into_group_map_by(|run| number(run, "loop_id"))

@@ -1,9 +1,9 @@
 # category: engineering
 loops:
   format:
-    description: Keep one pull request open with what the formatter would change; needs no model
+    description: Format the code
     schedule: every Monday at 5am
-    # Put your own formatter here. When it changes nothing, Loops does nothing.
+    # Put your own formatter here. It needs no model, and keeps one pull request up to date.
     run: |
       if [ -f Cargo.toml ]; then cargo fmt --all; fi
       if [ -f go.mod ]; then gofmt -w .; fi

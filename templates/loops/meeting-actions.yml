@@ -22,4 +22,4 @@ loops:
     mcp: none
     outputs:
       issues: { per-run: 8, per-day: 16 }
-      comments: { per-run: 5, per-day: 10, other-issues: true }
+      comments: { per-run: 5, per-day: 10 }

@@ -16,7 +16,7 @@ use crate::service::tasks::{POLL, Task, caught, logged};
 use crate::store::{ChoreKind, Repository, Run, Topic};
 
 /// How often a job that is working looks at the shared state, and one that waits for another job.
-const LOOK_WHILE_WORKING: Duration = Duration::from_secs(15);
+const LOOK_WHILE_WORKING: Duration = Duration::from_secs(10);
 const LOOK_WHILE_WAITING: Duration = Duration::from_secs(2);
 
 impl Service {

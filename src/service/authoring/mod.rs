@@ -85,7 +85,7 @@ impl Service {
         } = self
             .propose(asker, repository, request, key)
             .await
-            .map_err(fence_excerpt)?;
+            .map_err(in_markdown)?;
         let next = match pull_request {
             Some(url) => {
                 format!("Opened {url}. It says what will change, and merging it confirms that.")
@@ -117,7 +117,7 @@ impl Service {
                 Request::Delete { .. } => format!("delete-{}-{key}", name.to_lowercase()),
                 _ => key.to_owned(),
             };
-            let why = format!("{}\n\n{}", quotation(&request), outcome.words);
+            let why = format!("{}\n\n{}", quotation(&request).trim_end(), outcome.words);
             answer.pull_request = Some(
                 self.open_change(asker, repository, &head, file, &why, key)
                     .await?,
@@ -285,14 +285,21 @@ fn quotation(request: &Request) -> String {
 }
 
 /// The parser's errors draw on the lines of the file, which Markdown would run together.
-fn fence_excerpt(error: ActionError) -> ActionError {
-    match error {
-        ActionError::Invalid(text) => {
-            ActionError::Invalid(match text.find("error: ").filter(|_| text.contains('\n')) {
-                Some(at) => format!("{}{}", &text[..at], fenced("text", &text[at..])),
-                None => text,
-            })
-        }
-        other => other,
+fn in_markdown(error: ActionError) -> ActionError {
+    let ActionError::Invalid(text) = error else {
+        return error;
+    };
+    let excerpt = text.find("error: ").filter(|_| text.contains('\n'));
+    let (words, excerpt) = text.split_at(excerpt.unwrap_or(text.len()));
+    let mut letters = words.chars();
+    let mut markdown: String = letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect();
+    if !excerpt.is_empty() {
+        markdown += &fenced("text", excerpt);
     }
+    ActionError::Invalid(markdown)
 }

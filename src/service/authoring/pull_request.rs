@@ -114,10 +114,7 @@ impl Service {
                 }
                 // A stranger should not learn what the operator offers by trying names.
                 if !pull.is_from_fork() {
-                    for changed in after
-                        .iter()
-                        .filter(|definition| !before.contains(definition))
-                    {
+                    for changed in after.iter().filter(|it| it.enabled && !before.contains(it)) {
                         let missing = self.settings.missing_for(changed, Some(&repository.name));
                         notes.extend(
                             missing

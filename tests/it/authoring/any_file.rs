@@ -79,7 +79,7 @@ prop_compose! {
         let mut keeps_blank_lines = false;
         for (index, (body, gap, quoted)) in parts.iter().enumerate() {
             if index > 0 {
-                text += &style(if keeps_blank_lines { "\n" } else { *gap.get(gaps) });
+                text += &style(if keeps_blank_lines { "\n" } else { gaps[gap.index(gaps.len())] });
             }
             let name = format!("Loop-{index}");
             let key = if *quoted { format!("\"{name}\"") } else { name.clone() };
@@ -141,7 +141,9 @@ proptest! {
         sample.assert_line_ends(&added);
         let (got, alone) = (added.find(template.name).unwrap(), file(template.text).loops()[0].clone());
         assert_eq!((&got.prompt, &got.run, &got.precheck, &got.outputs), (&alone.prompt, &alone.run, &alone.precheck, &alone.outputs));
-        assert_eq!(added.remove(template.name).unwrap().text(), sample.text);
+        let undone = added.remove(template.name).unwrap();
+        // The blank line above the loop stays if something follows it.
+        assert!(matches!(inserted(&sample.text, undone.text()), Some(b"" | b"\n" | b"\r\n")), "{:?}", undone.text());
     }
 
     #[test]

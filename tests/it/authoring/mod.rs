@@ -1,9 +1,12 @@
 //! Writing loops: the gallery, edits, drafts and previews.
 
 mod any_file;
+mod command_line;
 mod drafting;
 mod editing;
+mod gallery;
 mod preview;
+mod talking;
 
 use loops::authoring::{LoopsFile, Snippet};
 use loops::config::Scope;
