@@ -103,11 +103,13 @@ impl Carried {
         if public {
             self.table("memories").clear();
             for of_loop in self.table("loops").values_mut() {
-                // A failure's reason follows, and it may quote the run.
-                if let Some(Value::String(notice)) = of_loop.get_mut("notice")
-                    && let Some((ours, _)) = notice.split_once(" failed. ")
+                // A notice may quote a run. Only what is shown in public anyway is kept.
+                let is_shown = document(of_loop, "definition")["report"] == "public";
+                let pending = document(of_loop, "pending");
+                if let Some(notice) = of_loop.get_mut("notice")
+                    && !(notice.is_null() || is_shown || *notice == pending["reason"])
                 {
-                    *notice = format!("{ours} failed.");
+                    *notice = "A run failed, or the loop is paused.".into();
                 }
             }
         }

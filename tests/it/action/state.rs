@@ -29,7 +29,7 @@ async fn interrupt(team: &Team, job: Job, signal: Signal) -> Ended {
     let (gate, process) = (Gate::default(), job.process());
     team.model.then([Act::wait(&gate)]);
     let send = async {
-        gate.reached().await;
+        within("a model call", gate.reached()).await;
         kill_process(
             Pid::from_raw(process.borrow().unwrap().cast_signed()).unwrap(),
             signal,
@@ -88,8 +88,10 @@ async fn jobs_at_once_pass_no_cap() {
 
 #[tokio::test]
 async fn a_job_waits_for_the_money_that_another_holds() {
-    let team =
-        Team::with("loops:\n  think:\n    prompt: Think.\n    budget: {run: 1, day: 1}\n").await;
+    let team = Team::with(
+        "loops:\n  think:\n    prompt: Think.\n    overlap: allow\n    budget: {run: 1, day: 1}\n",
+    )
+    .await;
     let [first, second] = ["a", "b"].map(|title| {
         let issue = team.repo.open_issue("writer", title, "");
         team.repo.comment("writer", issue, "/loops run think");
@@ -98,7 +100,7 @@ async fn a_job_waits_for_the_money_that_another_holds() {
     let gate = Gate::default();
     team.model.then([Act::wait(&gate)]);
     let first = tokio::spawn(first.run());
-    gate.reached().await;
+    within("a model call", gate.reached()).await;
     assert!(
         team.state().contains(r#""amount":1000000,"held":1"#),
         "held before the first call: {}",
@@ -169,7 +171,7 @@ async fn a_command_in_one_job_cancels_a_run_in_another() {
     let gate = Gate::default();
     team.model.then([Act::wait(&gate)]);
     let working = tokio::spawn(team.dispatch("think").run());
-    gate.reached().await;
+    within("a model call", gate.reached()).await;
     team.repo.comment(
         "writer",
         team.repo.open_issue("writer", "Stop", ""),
