@@ -41,6 +41,7 @@ pub fn gather(
             named(&unnamed)
         ));
     }
+    let is_asked = topics.iter().any(|topic| topic.asked);
     for topic in topics {
         let name = topic.asked.then(|| topic.name());
         let Some((change, files)) = snapshot(workspace, topic, mask)? else {
@@ -63,6 +64,12 @@ pub fn gather(
             .or(workspace::objection(&files))
             .or(refusal);
         gathered.changes.push(change);
+    }
+    if is_asked && gathered.changes.is_empty() && !unnamed.is_empty() {
+        gathered.objection = Some(format!(
+            "the proposal's `paths` name none of the changed files: {}",
+            named(&unnamed)
+        ));
     }
     Ok(gathered)
 }

@@ -82,6 +82,7 @@ fn unasked_target(job: &Job, proposed: &Proposed, report: &str) -> Option<Target
                 format!("This is what came of running:\n\n{indented}"),
             )
         }
+        _ if job.keeps_report_private => (plain_title(), String::new()),
         Some(_) => (plain_title(), report.to_owned()),
         None => (
             headline(report).unwrap_or_else(plain_title),

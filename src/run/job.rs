@@ -25,6 +25,8 @@ pub struct Job {
     /// The run's changes become one more commit there, whatever key the agent names.
     pub continues: Option<String>,
     pub past: Past,
+    /// The repository is public and the report is not, so it must not become a pull request's text.
+    pub keeps_report_private: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,7 +37,7 @@ pub struct Checkout {
     pub repository: String,
     pub source: Source,
     pub revision: Revision,
-    /// For a fork: the base branch, which `setup`, `context` and agents' instructions come from.
+    /// For a fork's or another outsider's pull request: the base branch, which `setup`, `context` and agents' instructions come from.
     pub trusted: Option<Revision>,
     /// Only such runs save caches.
     pub on_default_branch: bool,

@@ -87,12 +87,9 @@ impl Service {
                 .map(|base| branch(base, None))
         });
         let mut checkout = self.checkout(repository, revision).await?;
-        if let Some(Subject::PullRequest {
-            fork: true,
-            base_branch,
-            ..
-        }) = &run.request.occasion.subject
+        if let Some(Subject::PullRequest { base_branch, .. }) = &run.request.occasion.subject
             && is_on_pull_request
+            && run.request.occasion.restricted
         {
             checkout.trusted = Some(branch(base_branch, None));
         }
@@ -115,6 +112,8 @@ impl Service {
             allowance,
             continues,
             past,
+            keeps_report_private: repository.is_public()
+                && definition.report == crate::config::Visibility::Private,
         };
         Ok(Ok(Prepared {
             job,

@@ -217,16 +217,13 @@ impl Service {
     }
 
     async fn review(&self, claim: &Claim, run: &Run, proposal: &Proposal) -> Result<Reviewed> {
-        match &self.local {
-            Some(local) => {
-                crate::publish::review(
-                    &self.git_of(local, run)?,
-                    &self.settings,
-                    &claim.repository,
-                    run,
-                    proposal,
-                )
-                .await
+        match self
+            .local
+            .as_ref()
+            .and_then(|local| local.holding(proposal))
+        {
+            Some(git) => {
+                crate::publish::review(git, &self.settings, &claim.repository, run, proposal).await
             }
             None => Ok(self
                 .publisher(&claim.repository)

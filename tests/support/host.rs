@@ -132,6 +132,7 @@ pub fn job(definition: Loop, path: &Path) -> Job {
             name: format!("the run budget of {}", definition.budget.run),
         },
         definition,
+        keeps_report_private: false,
         checkout: Checkout {
             repository_id: 1,
             repository: "acme/widgets".into(),

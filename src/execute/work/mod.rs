@@ -213,10 +213,10 @@ impl Work {
             gateway.finished().await;
             tokio::time::sleep(GRACE).await;
         };
-        // A plain script may call `finish` and then go on working.
+        // A script may call `finish` and then go on working.
         let answer = tokio::select! {
             answer = self.agent.turn(spec, turn, &emit) => answer,
-            () = lingers, if turn.model.is_some() => Ok(String::new()),
+            () = lingers, if site.job.definition.run.is_none() => Ok(String::new()),
         };
         let proposed = gateway.proposed();
         let report = proposed.finish.as_ref().map(|finish| finish.report.clone());

@@ -7,7 +7,7 @@ use crate::config::Permissions;
 use crate::execute::site::machine_failure;
 use crate::execute::{changes, split};
 use crate::gateway::Ending;
-use crate::run::{Cause, Failure, Outcome, Proposal};
+use crate::run::{Cause, Failure, Outcome, Output, Proposal};
 use crate::workspace::Layer;
 
 impl Work {
@@ -57,7 +57,15 @@ impl Work {
                 self.ungathered,
             ) = (gathered.changes, proposed.outputs, false);
             if let Some(objection) = gathered.objection {
+                self.ungathered = self.proposal.changes.is_empty();
                 return Err(Cause::Work.because(objection));
+            }
+            if proposed
+                .finish
+                .as_ref()
+                .is_some_and(|finish| finish.outcome == Ending::NothingToDo)
+            {
+                self.keep_quiet();
             }
         }
         let Proposal {
@@ -78,6 +86,18 @@ impl Work {
         })
     }
 
+    /// "Nothing to do" is said in no comment and no issue.
+    fn keep_quiet(&mut self) {
+        let outputs = &mut self.proposal.outputs;
+        let count = outputs.len();
+        outputs.retain(|output| !matches!(output, Output::Comment(_) | Output::Issue(_)));
+        if outputs.len() < count {
+            self.change_notes.push(
+                "The run found nothing to do, so its comments and issues are dropped.".into(),
+            );
+        }
+    }
+
     /// After a failure, keeps what the agent had changed by then. It is never published.
     pub async fn keep_half_done(&mut self) {
         let Some(layer) = self.layer.clone().filter(|_| self.ungathered) else {
@@ -87,6 +107,7 @@ impl Work {
         let kept = match self.is_planning().await {
             Ok(true) => Ok(None),
             _ => {
+                self.proposal.outputs = self.gateway.proposed().outputs;
                 self.site
                     .with(move |workspace| changes::half_done(&job, workspace, &layer, &mask))
                     .await

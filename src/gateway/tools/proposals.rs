@@ -156,6 +156,7 @@ impl Proposals {
     /// Gives the key that the pull request got.
     pub fn pull_request(&self, mut new: ProposedPullRequest) -> Result<String, Refusal> {
         require_text("title", &new.title)?;
+        new.paths = relative(&new.paths);
         let key = self.key_for(&new);
         new.key = key.clone();
         let known = &self.job.past.pull_requests;
@@ -214,8 +215,9 @@ impl Proposals {
             .unwrap_or_else(|| "update".into())
     }
 
-    pub fn commit(&self, new: ProposedCommit) -> Result<(), Refusal> {
+    pub fn commit(&self, mut new: ProposedCommit) -> Result<(), Refusal> {
         require_text("message", &new.message)?;
+        new.paths = relative(&new.paths);
         self.grants().check_target(
             &Target::Commit {
                 message: String::new(),
@@ -283,6 +285,23 @@ impl Proposals {
         self.state.send_modify(|state| result = change(state));
         result
     }
+}
+
+/// Agents name files as their tools show them. The work tree itself means every change.
+fn relative(paths: &[String]) -> Vec<String> {
+    let inside = |path: &String| {
+        let path = path
+            .strip_prefix("/workspace")
+            .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+            .unwrap_or(path);
+        let path = path.trim_start_matches("./").trim_start_matches('/');
+        (!["", "."].contains(&path)).then(|| path.to_owned())
+    };
+    paths
+        .iter()
+        .map(inside)
+        .collect::<Option<_>>()
+        .unwrap_or_default()
 }
 
 fn same_address(one: &Output, other: &Output) -> bool {

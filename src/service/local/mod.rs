@@ -60,7 +60,9 @@ pub async fn run(
     let head = git
         .resolve("HEAD")?
         .context("this repository has no commit yet: make one first")?;
-    let name = git.remote_url()?.as_deref().and_then(repository_name);
+    let name = git
+        .remote_url()?
+        .and_then(|url| repository_name(&url, &settings));
     let on_github = name.is_some() && options.token.is_some();
     ensure!(
         on_github || !(options.publish || options.subject.is_some()),
@@ -134,12 +136,35 @@ pub async fn run(
     service.gather(run).await
 }
 
-/// `owner/name`, from any form of a remote's address.
-fn repository_name(url: &str) -> Option<String> {
-    let path = url.trim_end_matches('/').trim_end_matches(".git");
-    let (name, owner) = path.rsplit(['/', ':']).next_tuple()?;
-    (url.contains(':') && !url.starts_with("file:") && !owner.is_empty())
-        .then(|| format!("{owner}/{name}"))
+/// `owner/name`, from any form of a remote's address, if that is on the GitHub of the settings.
+fn repository_name(remote: &str, settings: &Settings) -> Option<String> {
+    let url = url::Url::parse(remote).ok().filter(url::Url::has_host);
+    let url = url.or_else(|| {
+        format!("ssh://{}", remote.replacen(':', "/", 1))
+            .parse()
+            .ok()
+    })?;
+    let host = url.host_str()?.to_lowercase();
+    // `ssh.github.com`, or a name such as `github.com-work` from the user's SSH settings.
+    let host = if url.scheme() == "ssh" {
+        host.trim_start_matches("ssh.")
+    } else {
+        &host
+    };
+    let is_at = |github: &str| {
+        host == github || (url.scheme() == "ssh" && host.starts_with(&format!("{github}-")))
+    };
+    let is_github = [&settings.github_url, &settings.github_api_url]
+        .into_iter()
+        .filter_map(url::Url::host_str)
+        .any(is_at);
+    let (name, owner) = url
+        .path()
+        .trim_end_matches('/')
+        .trim_end_matches(".git")
+        .rsplit('/')
+        .next_tuple()?;
+    (is_github && !owner.is_empty()).then(|| format!("{owner}/{name}"))
 }
 
 /// Negative, so that it is none of GitHub's.
@@ -297,17 +322,25 @@ impl Service {
 
 #[cfg(test)]
 mod tests {
-    use super::repository_name;
+    use super::*;
 
     #[test]
-    fn a_remote_names_its_repository_in_any_form() {
-        for url in [
+    fn a_remote_names_its_repository_in_any_form_if_it_is_on_github() {
+        let name = |remote| repository_name(remote, &Settings::new(PathBuf::new()));
+        for remote in [
             "git@github.com:acme/widgets.git",
-            "https://github.com/acme/widgets/",
-            "ssh://git@host:22/acme/widgets.git",
+            "github.com-work:acme/widgets",
+            "https://me@GitHub.com/acme/widgets/",
+            "ssh://git@ssh.github.com:443/acme/widgets.git",
         ] {
-            assert_eq!(repository_name(url).as_deref(), Some("acme/widgets"));
+            assert_eq!(name(remote).as_deref(), Some("acme/widgets"), "{remote}");
         }
-        assert_eq!(repository_name("/srv/git/widgets.git"), None);
+        for remote in [
+            "/srv/git/widgets.git",
+            "git@gitlab.com:acme/widgets.git",
+            "file:///acme/widgets",
+        ] {
+            assert_eq!(name(remote), None, "{remote}");
+        }
     }
 }

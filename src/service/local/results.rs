@@ -15,7 +15,7 @@ use crate::workspace;
 
 pub struct Finished {
     pub run: Run,
-    /// Its checks, notes and refused hosts.
+    /// Its report as it would be posted, and its checks, notes and refused hosts.
     pub proposal: Proposal,
     /// The changes that became pull requests, or else local branches.
     pub pull_requests: Vec<PullRequest>,
@@ -37,24 +37,22 @@ pub struct PullRequest {
     pub url: Option<String>,
 }
 
-impl Service {
-    /// A pull request's head is fetched into the mirror, and not into the user's repository.
-    pub(in crate::service) fn git_of(
+impl Checkout {
+    /// The user's repository, unless the run was on a pull request whose head they have not fetched.
+    pub(in crate::service) fn holding(
         &self,
-        local: &Checkout,
-        run: &Run,
-    ) -> Result<workspace::Repository> {
-        if run.request.revision.is_some()
-            || run
-                .commit_sha
-                .as_ref()
-                .is_some_and(|base| !matches!(local.git.resolve(base), Ok(Some(_))))
-        {
-            return workspace::Repository::mirror(&self.settings.data_dir, run.repository_id);
-        }
-        Ok(local.git.clone())
+        proposal: &Proposal,
+    ) -> Option<&workspace::Repository> {
+        let is_here = |base: &String| matches!(self.git.resolve(base), Ok(Some(_)));
+        proposal
+            .base
+            .as_ref()
+            .is_none_or(is_here)
+            .then_some(&self.git)
     }
+}
 
+impl Service {
     pub(in crate::service) async fn publish_locally(
         &self,
         local: &Checkout,
@@ -62,17 +60,17 @@ impl Service {
         run: &Run,
         proposal: &Proposal,
     ) -> Result<Published> {
-        let git = self.git_of(local, run)?;
+        let git = local.holding(proposal);
         if local.publish {
-            return Ok(self
-                .publisher(&claim.repository)
-                .publish_from(&git, run, proposal)
-                .await?);
+            let publisher = self.publisher(&claim.repository);
+            return Ok(match git {
+                Some(git) => publisher.publish_from(git, run, proposal).await?,
+                None => publisher.publish(run, proposal).await?,
+            });
         }
-        if let Some(base) = proposal
-            .base
-            .as_ref()
-            .filter(|_| git.work_tree().is_some() && !proposal.changes.is_empty())
+        if let Some((git, base)) = git
+            .zip(proposal.base.as_ref())
+            .filter(|_| !proposal.changes.is_empty())
         {
             let objects = git.objects(&proposal.pack)?;
             for change in publish::preview(&self.settings, run, proposal).changes {
@@ -95,7 +93,7 @@ impl Service {
 
     pub(super) async fn gather(&self, run: Run) -> Result<Finished> {
         let mut db = self.store.read().await?;
-        let proposal = db.proposal(run.id).await?.unwrap_or_default();
+        let mut proposal = db.proposal(run.id).await?.unwrap_or_default();
         let published: Published = run
             .published
             .clone()
@@ -103,6 +101,11 @@ impl Service {
             .transpose()?
             .unwrap_or_default();
         let preview = publish::preview(&self.settings, &run, &proposal);
+        let inert = publish::text::Inert::for_run(&self.settings, &run);
+        proposal.report = match run.definition.run {
+            Some(_) => inert.plain(&proposal.report),
+            None => inert.markdown(&proposal.report, publish::text::BODY),
+        };
         let mut pull_requests = self
             .local
             .iter()

@@ -184,3 +184,52 @@ async fn commands_see_the_run_in_variables() {
     let expected = "tidy 1 abc 2027-01-04T09:00:00Z red\n{\"title\":\"$(touch x)\"}";
     assert_eq!(report(bench.run(job).await), expected);
 }
+
+#[tokio::test]
+async fn paths_may_be_absolute_and_ones_that_name_nothing_lose_no_work() {
+    let bench = Bench::new(&[]);
+    let run = |path| {
+        bench.run(script(
+            &bench,
+            "",
+            &format!("touch a\n{}", propose("topic", &[path])),
+        ))
+    };
+    for path in ["/workspace/a", "./a", "/workspace", "."] {
+        assert_eq!(paths(&bench, &run(path).await, 0), ["a"], "{path}");
+    }
+    let missed = run("b").await;
+    assert_holds(reason(&missed), "name none of the changed files: `a`");
+    assert_eq!(paths(&bench, &missed, 0), ["a"]);
+}
+
+#[tokio::test]
+async fn nothing_to_do_posts_no_comment_and_a_failure_keeps_its_outputs() {
+    let bench = Bench::new(&[]);
+    let comment = r#"loops tool propose_comment '{"issue": 1, "body": "All is well"}'"#;
+    let quiet = format!(r#"{comment}; loops tool finish '{{"outcome": "nothing-to-do"}}'"#);
+    let quiet = bench.run(script(&bench, "", &quiet)).await;
+    assert_eq!(
+        (quiet.outcome, quiet.outputs.len()),
+        (Outcome::NothingToDo, 0)
+    );
+
+    let failed = bench
+        .run(script(&bench, "", &format!("{comment}; false")))
+        .await;
+    assert_holds(reason(&failed), "code 1");
+    assert_eq!(failed.outputs.len(), 1);
+}
+
+#[tokio::test]
+async fn a_private_report_does_not_become_a_public_pull_requests_text() {
+    let bench = Bench::new(&[]);
+    let mut job = script(
+        &bench,
+        "",
+        r#"touch a; loops tool finish '{"outcome": "done", "report": "For the owner"}'"#,
+    );
+    job.keeps_report_private = true;
+    let proposal = bench.run(job).await;
+    assert!(!format!("{:?}", proposal.changes[0]).contains("For the owner"));
+}

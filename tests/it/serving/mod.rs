@@ -6,6 +6,7 @@ mod events;
 mod file;
 mod intake;
 mod life;
+mod local;
 mod main_job;
 mod money;
 mod organisation;
