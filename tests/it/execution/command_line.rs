@@ -151,7 +151,7 @@ fn a_runs_text_cannot_steer_the_terminal() {
     let (code, words, _) = run(&bench(), &["idle"]);
     assert_eq!(
         (code, words.as_str()),
-        (0, "All well\\u{1b}[2J\n\nidle: nothing-to-do\n")
+        (0, "All well\n\nidle: nothing-to-do\n")
     );
 }
 
