@@ -120,10 +120,14 @@ impl Repo {
                     ) =>
             {
                 let pulls = self.pulls_from(new.head).await?;
-                pulls
-                    .into_iter()
-                    .find(|pull| pull.issue.is_open())
-                    .ok_or(error)
+                let open = pulls.into_iter().find(|pull| pull.issue.is_open());
+                open.ok_or_else(|| match error {
+                    Error::Refused { .. } => Error::unavailable(
+                        "it has the pull request, but does not list it yet",
+                        false,
+                    ),
+                    other => other,
+                })
             }
             result => result,
         }

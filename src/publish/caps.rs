@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::Published;
 use super::publication::Publication;
 use crate::config::{Loop, OutputKind, Period};
 use crate::policy::{period_end, period_start};
@@ -186,8 +187,8 @@ impl Publication<'_> {
 
 impl Room {
     /// `what` is such as "The comment on #7".
-    pub fn held_back(&self, what: &str) -> super::Published {
-        super::Published::note(format!(
+    pub fn held_back(&self, what: &str) -> Published {
+        Published::held_back(format!(
             "{what} was kept but not published: it would pass {}.",
             self.cap
         ))

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Publisher;
+use super::text::one_line;
 use crate::github;
 use crate::run::{Cause, Failure};
 
@@ -109,7 +110,7 @@ pub(super) fn refused(attempt: &str, words: &str) -> Failure {
     let fix = fix.map_or("", |(_, fix)| fix);
     let reason = format!(
         "Could not {attempt}: {}. {fix}",
-        words.trim().trim_end_matches('.')
+        one_line(words).trim_end_matches('.')
     );
     Cause::Work.because(reason.trim_end())
 }

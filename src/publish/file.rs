@@ -8,7 +8,7 @@ use super::caps::ceiling;
 use super::error::Result;
 use super::posts::{Keeping, Post};
 use super::text::marker::marked;
-use super::text::{BODY, Inert, REMARK, code, cut, digest};
+use super::text::{BODY, Inert, REMARK, code, cut, digest, one_line};
 use super::{Action, PublishError, Publisher, Written};
 use crate::config::{Diagnostic, Diagnostics, OutputKind};
 use crate::github::{Annotation, Check, CheckStatus, MOST_ANNOTATIONS, NewPull, Pull, TreeEdit};
@@ -51,11 +51,7 @@ impl Publisher {
             ),
             Err(Diagnostics(problems)) => {
                 let lines = problems.iter().map(|problem| {
-                    format!(
-                        "- Line {}: {}",
-                        problem.line,
-                        in_words(problem).replace('\n', " ")
-                    )
+                    format!("- Line {}: {}", problem.line, one_line(&in_words(problem)))
                 });
                 let summary = format!(
                     "{}\n\nThe last valid {} of the default branch stays in force.",
@@ -193,8 +189,5 @@ impl Publisher {
 }
 
 fn in_words(problem: &Diagnostic) -> String {
-    match &problem.help {
-        Some(help) => format!("{}\n{help}", problem.message),
-        None => problem.message.clone(),
-    }
+    itertools::join([&problem.message].into_iter().chain(&problem.help), "; ")
 }

@@ -60,8 +60,13 @@ pub(super) fn preview_change(inert: &Inert, run: &Run, change: &Change) -> Previ
     let title = Some(inert.title(title)).filter(|title| !title.is_empty());
     let title = title.unwrap_or_else(|| format!("Changes by the loop {name}"));
     let explanation = inert.plain(body);
+    // A title is often the report's first line.
+    let explanation = match explanation.split_once('\n').unwrap_or((&explanation, "")) {
+        (first, rest) if first.trim_matches(['#', '*', '.', ':', ' ']) == title => rest.trim(),
+        _ => &explanation,
+    };
     let signature = format!("Made by the loop {name} in run {}.", run.id);
-    let paragraphs = [title.as_str(), &cut(&explanation, REMARK), &signature];
+    let paragraphs = [title.as_str(), &cut(explanation, REMARK), &signature];
     let message = itertools::join(paragraphs.iter().filter(|text| !text.is_empty()), "\n\n");
     PreviewedChange {
         body: inert.description(body, BODY),

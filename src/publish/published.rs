@@ -12,6 +12,8 @@ pub struct Published {
     pub written: Vec<Written>,
     /// What was held back or left out, and why.
     pub notes: Vec<String>,
+    /// A whole change or output was not published.
+    pub held_back: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,14 +53,22 @@ impl Published {
 
     pub(super) fn note(note: impl Into<String>) -> Self {
         Self {
-            written: Vec::new(),
             notes: vec![note.into()],
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn held_back(why: impl Into<String>) -> Self {
+        Self {
+            held_back: true,
+            ..Self::note(why)
         }
     }
 
     pub(super) fn add(&mut self, more: Self) {
         self.written.extend(more.written);
         self.notes.extend(more.notes);
+        self.held_back |= more.held_back;
     }
 }
 
@@ -66,7 +76,7 @@ impl From<Written> for Published {
     fn from(written: Written) -> Self {
         Self {
             written: vec![written],
-            notes: Vec::new(),
+            ..Self::default()
         }
     }
 }

@@ -32,11 +32,21 @@ impl Publication<'_> {
             return Ok(to.from.map(str::to_owned));
         }
         let signed = self.signed_commit(delivery).await?;
-        let moved = match signed {
+        let by_api = match &signed {
             Some(commit) if to.from.is_none_or(|from| from == self.base()) => {
-                self.move_by_api(delivery, &to, commit.sha).await?
+                Some(self.move_by_api(delivery, &to, &commit.sha).await?)
             }
-            signed => self.push(delivery, &to, signed).await?,
+            _ => None,
+        };
+        let moved = match by_api {
+            Some(Ok(commit)) => Ok(commit),
+            Some(Err(error))
+                if !error.says(403, "not accessible") && error != github::Error::NotFound =>
+            {
+                Err(error.into())
+            }
+            // The API does not say which permission is missing. A push does.
+            Some(Err(_)) | None => self.push(delivery, &to, signed).await?,
         };
         let refusal = match moved {
             Ok(commit) => return Ok(Some(commit)),
@@ -142,14 +152,14 @@ impl Publication<'_> {
         &self,
         delivery: &Delivery<'_>,
         to: &Move<'_>,
-        commit: String,
-    ) -> Result<Result<String>> {
-        self.intend(delivery, to, &commit).await?;
+        commit: &str,
+    ) -> Result<github::Result<String>> {
+        self.intend(delivery, to, commit).await?;
         let moved = match to.from {
-            None => self.github.create_branch(to.branch, &commit).await,
-            Some(_) => self.github.fast_forward(to.branch, &commit).await,
+            None => self.github.create_branch(to.branch, commit).await,
+            Some(_) => self.github.fast_forward(to.branch, commit).await,
         };
-        Ok(moved.map(|()| commit).map_err(Stop::from))
+        Ok(moved.map(|()| commit.to_owned()))
     }
 
     /// The API can force a branch, but cannot say which commit it expects there. A push can.

@@ -51,5 +51,5 @@ impl Publication<'_> {
 }
 
 fn not_published(why: &str) -> Published {
-    Published::note(format!("The change was not published: {why}."))
+    Published::held_back(format!("The change was not published: {why}."))
 }

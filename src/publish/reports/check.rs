@@ -64,8 +64,8 @@ impl Publisher {
             let awaits_approval = story
                 .pending()
                 .any(|approval| approval.kind == ApprovalKind::Publish);
-            let held_back = run.state.is_finished()
-                && (!run.state.is_good() || !Published::of(run).notes.is_empty());
+            let held_back =
+                run.state.is_finished() && (!run.state.is_good() || Published::of(run).held_back);
             if awaits_approval || held_back {
                 parts.extend(self.proposed(story, proposal).await?);
             }

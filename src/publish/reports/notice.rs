@@ -106,7 +106,7 @@ impl Publisher {
                 let inert = Inert::new(&self.settings).mentioning(&row.owner);
                 let matters = matters
                     .iter()
-                    .map(|matter| inert.markdown(matter, 2 * REMARK))
+                    .map(|matter| inert.reason(matter, 2 * REMARK))
                     .collect();
                 let body = Notice {
                     owner: row.owner.as_deref(),

@@ -71,7 +71,7 @@ impl Publisher {
         let attention = problem
             .into_iter()
             .chain(of_loops)
-            .map(|matter| cut(&one_line(&matter), REMARK / 4).into_owned())
+            .map(|matter| cut(matter.lines().next().unwrap_or_default(), REMARK / 4).into_owned())
             .collect();
         let mut rows = Vec::new();
         for row in loops {

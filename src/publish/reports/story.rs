@@ -99,7 +99,7 @@ impl Story<'_> {
         if paragraphs.is_empty() {
             paragraphs.extend(
                 self.reason()
-                    .map(|reason| self.inert.markdown(&reason, bytes / 4)),
+                    .map(|reason| self.inert.reason(&reason, bytes / 4)),
             );
         }
         let written = published

@@ -116,6 +116,20 @@ impl Inert {
         fit(&self.clean(text), bytes, |part| fenced(language, part))
     }
 
+    /// For why a run failed: a sentence, and under it perhaps the end of a command's output.
+    pub fn reason(&self, text: &str, bytes: usize) -> String {
+        let text = self.clean(text);
+        let (sentence, output) = text.split_once('\n').unwrap_or((&text, ""));
+        let mut reason = self.markdown(sentence, bytes / 2);
+        if let Some(first) = reason.get_mut(..1) {
+            first.make_ascii_uppercase();
+        }
+        if !output.is_empty() {
+            reason += &format!("\n\n{}", self.code_block("", output, bytes / 2));
+        }
+        reason
+    }
+
     pub fn title(&self, text: &str) -> String {
         let title = one_line(&self.plain(text));
         match title.char_indices().nth(LONGEST_TITLE) {

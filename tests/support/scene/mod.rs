@@ -160,6 +160,11 @@ impl Scene {
         }
     }
 
+    /// Ends every server in this process wherever it is, as a kill would.
+    pub fn crash(&mut self) {
+        self.nodes.clear();
+    }
+
     pub async fn restart(&mut self) {
         self.stop().await;
         self.serve().await;
