@@ -32,10 +32,18 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
   return result;
 }
 
+// A server that cannot write while it starts says so and ends. Once it calls out, it has started.
+static volatile int has_started;
+
+int connect(int socket, const void *address, unsigned length) {
+  has_started = 1;
+  return syscall(SYS_connect, socket, address, length);
+}
+
 // The log is spared, since it has to tell what happened.
 static int has_no_room(int file) {
   struct stat about;
-  int full = machine && machine->disk_is_full && file > 2 && fstat(file, &about) == 0 && S_ISREG(about.st_mode);
+  int full = has_started && machine->disk_is_full && file > 2 && fstat(file, &about) == 0 && S_ISREG(about.st_mode);
   if (full) errno = ENOSPC;
   return full;
 }
