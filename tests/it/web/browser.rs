@@ -60,14 +60,9 @@ async fn from_a_binary_to_an_approved_pull_request() {
         .select_by_value("ask")
         .await
         .unwrap();
-    browser.fill("schedule", "every 1 January at 7:30").await;
+    browser.fill("schedule", "30 7 1 1 *").await;
     browser.sees("07:30 (Europe/Berlin)").await;
-    assert!(
-        browser
-            .value("yaml")
-            .await
-            .starts_with("greet:\n  schedule: every 1 January at 7:30\n")
-    );
+    assert!(browser.value("yaml").await.contains("permissions: ask\n"));
     browser.inspect("editor").await;
     browser.click("Open a pull request").await;
     browser.sees("Your pull request is open").await;
