@@ -241,9 +241,15 @@ impl Db {
                 "$4 IS NULL"
             },
         );
+        // One loop's runs have an index of their own, which `+ 0` leaves as the only choice.
+        let place = if loop_id.is_some() && state.is_none() {
+            "repository_id + 0"
+        } else {
+            "repository_id"
+        };
         let newest_of = |repository: &str| {
             format!(
-                "SELECT runs.id AS value FROM runs WHERE repository_id = {repository} AND {fits} ORDER BY runs.id DESC"
+                "SELECT runs.id AS value FROM runs WHERE {place} = {repository} AND {fits} ORDER BY runs.id DESC"
             )
         };
         let (visible, ids) = self.among("repositories.id", visible);

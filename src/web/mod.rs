@@ -20,7 +20,7 @@ use serde::Deserialize;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::service::{Node, Service, Sessions};
+use crate::service::{Node, Sessions};
 
 /// How long requests under way may take to end once the server stops.
 const GRACE: Duration = Duration::from_secs(3);
@@ -58,11 +58,6 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
         .iter()
         .any(|known| scheme.eq_ignore_ascii_case(known))
         .then(|| token.trim())
-}
-
-/// Every route, for a service that the caller runs.
-pub fn router(service: Arc<Service>) -> Router {
-    routes(Server::new(Node::fixed(service)).0)
 }
 
 fn routes(site: Site) -> Router {

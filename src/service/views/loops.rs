@@ -1,11 +1,14 @@
 //! Loops, listed and one by one.
 
+use std::slice::from_ref;
+
 use chrono::NaiveTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::{Day, Paged, Viewer, cut, page_size};
+use crate::authoring::Preview;
 use crate::config::{Loop, Money, Selection};
 use crate::policy::PauseCause;
 use crate::run::RunState;
@@ -84,6 +87,8 @@ pub struct LoopDetail {
     pub definition: Loop,
     /// What a change to the file, or a change of owner, waits for.
     pub awaits_accept: Option<String>,
+    /// What accepting would change, a line of Markdown each.
+    pub pending_changes: Vec<String>,
     /// The last 30, the oldest first.
     pub days: Vec<Day>,
     /// The spend of those days for each pull request merged in them.
@@ -178,8 +183,19 @@ impl Viewer {
             repository: repository.name,
         };
         let unowned = row.pause.filter(|pause| pause.cause == PauseCause::Owner);
+        let previews = row.pending.iter().flat_map(|pending| {
+            Preview::new(
+                from_ref(&row.definition),
+                from_ref(&pending.definition),
+                now,
+            )
+            .loops
+        });
         Ok(LoopDetail {
             summary,
+            pending_changes: previews
+                .flat_map(|it| [it.differences, it.new_rights].concat())
+                .collect(),
             definition: row.definition,
             awaits_accept: row
                 .pending

@@ -225,6 +225,24 @@ loops:
 }
 
 #[tokio::test]
+async fn a_change_that_waits_is_shown_before_it_is_accepted() {
+    let scene = Scene::start("loops:").await;
+    let file = |timeout| {
+        format!("loops: {{tidy: {{run: 'true', managed-by: admins, timeout: {timeout}}}}}")
+    };
+    for (login, timeout) in [("admin", "5m"), ("writer", "2h")] {
+        scene.repo.push(login, &[(".loops.yml", &file(timeout))]);
+        scene.settle().await;
+    }
+    let page = scene
+        .person("admin")
+        .await
+        .get(&format!("{LOOPS}/tidy"))
+        .await;
+    page.has("<code>timeout</code> goes from <code>5m</code> to <code>2h</code>");
+}
+
+#[tokio::test]
 async fn history_gives_the_reason_for_missed_and_skipped_times() {
     let scene = Scene::start("loops: {hourly: {schedule: every hour, run: 'true'}}").await;
     scene.clock.advance(TimeDelta::hours(5));
