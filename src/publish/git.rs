@@ -2,23 +2,29 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use tokio::task::spawn_blocking;
 
-use super::Publisher;
 use super::error::{self, Stop};
-use crate::run::Proposal;
+use super::{PublishError, Publisher};
+use crate::run::{Proposal, Subject};
+use crate::store::Run;
 use crate::workspace::{Objects, Remote, Repository};
 
 pub struct Git(Arc<Mutex<Objects>>);
 
 impl Git {
-    pub async fn open(repository: &Repository, pack: &[u8]) -> Result<Self> {
-        let (repository, pack) = (repository.clone(), pack.to_vec());
-        let objects = spawn_blocking(move || repository.objects(&pack)).await??;
-        Ok(Self(Arc::new(objects.into())))
+    /// A store over `repository`, for the proposal's pack. `None` if the proposal changes no file.
+    pub async fn over(repository: &Repository, proposal: &Proposal) -> Result<Option<Self>> {
+        if proposal.changes.is_empty() {
+            return Ok(None);
+        }
+        let repository = repository.clone();
+        Ok(Some(
+            blocking(move || repository.objects(&[])).await?.into(),
+        ))
     }
 
     pub async fn with<T: Send + 'static>(
@@ -30,12 +36,24 @@ impl Git {
     }
 }
 
+impl From<Objects> for Git {
+    fn from(objects: Objects) -> Self {
+        Self(Arc::new(objects.into()))
+    }
+}
+
 impl Publisher {
-    /// This node's mirror, with the proposal's base in it. `None` if the proposal changes no file.
-    pub(super) async fn mirror_for(
+    /// The same as [`Git::over`] this node's mirror, once the proposal's base is there.
+    pub(super) async fn git_for(
         &self,
+        run: &Run,
         proposal: &Proposal,
-    ) -> error::Result<Option<Repository>> {
+    ) -> Result<Option<Git>, PublishError> {
+        let git = self.fetch_base(run, proposal).await;
+        git.map_err(|stop| self.explain("fetch the run's commit", stop))
+    }
+
+    async fn fetch_base(&self, run: &Run, proposal: &Proposal) -> error::Result<Option<Git>> {
         let Some(base) = proposal
             .base
             .clone()
@@ -54,18 +72,40 @@ impl Publisher {
             Ok((mirror, found.is_some()))
         })
         .await?;
-        if !has_base {
-            let (mirror, remote) = (
-                mirror.clone(),
-                self.remote(&self.github.read_token().await?),
-            );
-            blocking(move || mirror.ensure_commit(&remote, &base))
-                .await
-                .map_err(|error| {
-                    Stop::retry_soon(format!("cannot fetch the run's commit: {error:#}"))
-                })?;
+        if has_base {
+            return Ok(Git::over(&mirror, proposal).await?);
         }
-        Ok(Some(mirror))
+        let remote = self.remote(&self.github.read_token().await?);
+        let subject = run.request.occasion.subject.clone();
+        let fetched = blocking(move || {
+            let Some(Subject::PullRequest {
+                number,
+                base_branch,
+                fork: true,
+                ..
+            }) = subject
+            else {
+                mirror.ensure_commit(&remote, &base)?;
+                return mirror.objects(&[]);
+            };
+            // Other runs read the mirror, so a fork's commits stay out of it.
+            let trusted = mirror.fetch(&remote, &format!("refs/heads/{base_branch}"))?;
+            let trusted = trusted.context("the pull request's base branch is gone")?;
+            let objects = mirror.objects(&[])?;
+            objects.fetch_fork(
+                &remote,
+                &format!("refs/pull/{number}/head"),
+                &base,
+                &trusted,
+            )?;
+            Ok(objects)
+        });
+        match fetched.await {
+            Ok(objects) => Ok(Some(objects.into())),
+            Err(error) => Err(Stop::retry_soon(format!(
+                "cannot fetch the run's commit: {error:#}"
+            ))),
+        }
     }
 
     pub(super) fn remote(&self, token: &secrecy::SecretString) -> Remote {

@@ -4,14 +4,13 @@ use std::ops::Deref;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use itertools::Itertools;
 
 use super::error::Result;
 use super::git::Git;
 use super::preview::preview_output;
 use super::review::{Inspected, Inspection, inspect};
 use super::text::{Inert, link, marker};
-use super::{PublishError, Published, Publisher, Verdict, Written};
+use super::{PublishError, Published, Publisher, Verdict};
 use crate::config::Permissions;
 use crate::github::Repo;
 use crate::run::{Outcome, Proposal, RunId};
@@ -36,11 +35,8 @@ impl Deref for Publication<'_> {
 impl Publisher {
     /// Whether the proposal needs approval, and has it, is for the caller to see to.
     pub async fn publish(&self, run: &Run, proposal: &Proposal) -> Result<Published, PublishError> {
-        let mirror = self.mirror_for(proposal).await;
-        let mirror = mirror.map_err(|stop| self.explain("fetch the run's commit", stop))?;
-        self.publish_with(mirror.as_ref(), run, proposal)
-            .boxed()
-            .await
+        let git = self.git_for(run, proposal).await?;
+        self.publish_with(git, run, proposal).boxed().await
     }
 
     /// As [`Self::publish`], from a user's own repository rather than a mirror.
@@ -50,12 +46,13 @@ impl Publisher {
         run: &Run,
         proposal: &Proposal,
     ) -> Result<Published, PublishError> {
-        self.publish_with(Some(git), run, proposal).boxed().await
+        let git = Git::over(git, proposal).await?;
+        self.publish_with(git, run, proposal).boxed().await
     }
 
     async fn publish_with(
         &self,
-        git: Option<&workspace::Repository>,
+        git: Option<Git>,
         run: &Run,
         proposal: &Proposal,
     ) -> Result<Published, PublishError> {
@@ -82,18 +79,13 @@ impl Publisher {
             inert: self.inert_for(run).await?,
         };
         let mut published = Published::default();
-        match publication
+        let ended = publication
             .take_steps(git.as_ref(), &changes, &mut published)
-            .await
-        {
-            Ok(()) => Ok(published),
-            Err(PublishError::Failed(mut failure)) if published.wrote() => {
-                let done = published.written.iter().map(Written::in_words).join("; ");
-                failure.reason += &format!(" Before that: {done}.");
-                Err(PublishError::Failed(failure))
-            }
-            Err(error) => Err(error),
+            .await;
+        if ended.is_err() && published != Published::default() {
+            publication.record_so_far(&published).await?;
         }
+        ended.map(|()| published)
     }
 
     pub(super) async fn inert_for(&self, run: &Run) -> anyhow::Result<Inert> {
@@ -183,6 +175,15 @@ impl Publication<'_> {
             self.clock.now(),
         )
         .await?;
+        db.commit().await
+    }
+
+    /// So that a run which fails halfway still tells what it wrote.
+    async fn record_so_far(&self, published: &Published) -> anyhow::Result<()> {
+        let mut db = self.store.write().await?;
+        let mut run = db.held_run(self.run).await?;
+        run.published = Some(serde_json::to_value(published)?);
+        db.save_run(&run).await?;
         db.commit().await
     }
 

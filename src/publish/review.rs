@@ -51,7 +51,8 @@ pub async fn review(
     run: &Run,
     proposal: &Proposal,
 ) -> Result<Reviewed> {
-    Ok(inspect(Some(git), settings, repository, run, proposal)
+    let git = Git::over(git, proposal).await?;
+    Ok(inspect(git, settings, repository, run, proposal)
         .await?
         .into())
 }
@@ -59,17 +60,12 @@ pub async fn review(
 impl Publisher {
     /// Calls GitHub only if this node has yet to fetch the proposal's base.
     pub async fn review(&self, run: &Run, proposal: &Proposal) -> Result<Reviewed, PublishError> {
-        let mirror = self.mirror_for(proposal).await;
-        let mirror = mirror.map_err(|stop| self.explain("fetch the run's commit", stop))?;
-        Ok(inspect(
-            mirror.as_ref(),
-            &self.settings,
-            &self.repository,
-            run,
-            proposal,
+        let git = self.git_for(run, proposal).await?;
+        Ok(
+            inspect(git, &self.settings, &self.repository, run, proposal)
+                .await?
+                .into(),
         )
-        .await?
-        .into())
     }
 }
 
@@ -85,7 +81,7 @@ impl From<Inspection> for Reviewed {
 }
 
 pub(super) async fn inspect(
-    git: Option<&workspace::Repository>,
+    git: Option<Git>,
     settings: &Settings,
     repository: &Repository,
     run: &Run,
@@ -142,7 +138,7 @@ fn verdict_by_mode(run: &Run, changes: &[Inspected]) -> Verdict {
 }
 
 async fn read_changes(
-    git: Option<&workspace::Repository>,
+    git: Option<Git>,
     settings: &Settings,
     run: &Run,
     proposal: &Proposal,
@@ -164,12 +160,13 @@ async fn read_changes(
     let (git, base) = git
         .zip(proposal.base.clone())
         .context("it names no commit")?;
-    let git = Git::open(git, &proposal.pack).await?;
+    let pack = proposal.pack.clone();
     let (changes, mask) = (
         proposal.changes.clone(),
         Mask::new(settings.known_secrets()),
     );
     let read = git.with(move |objects| {
+        objects.load(&pack)?;
         let read = changes
             .into_iter()
             .map(|change| Inspected::read(objects, &base, change, &mask));

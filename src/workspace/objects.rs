@@ -1,5 +1,6 @@
 //! A temporary object store over a repository's, and what can be asked of a change in it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use tempfile::TempDir;
 
 use super::attributes::Attributes;
 use super::repository::{create_bare, hash, open_scratch, packed_refs};
+use super::revision::obtain_untrusted;
 use super::transfer::{self, Refs};
 use super::trees::{self, Difference, Entry, SUBMODULE};
 use super::{MAX_FILES, PushError, Remote, Repository, pack};
@@ -71,14 +73,33 @@ impl Objects {
             fs::copy(shallow, folder.path().join("shallow"))?;
         }
         let git = open_over(folder.path(), repository)?;
-        if !pack.is_empty() {
-            pack::load(&git, pack).context("cannot read the proposal's objects")?;
-        }
-        Ok(Self {
+        let objects = Self {
             git,
             repository: repository.clone(),
             folder,
-        })
+        };
+        objects.load(pack)?;
+        Ok(objects)
+    }
+
+    /// Adds the objects of an untrusted `pack`, which may be empty.
+    pub fn load(&self, pack: &[u8]) -> Result<()> {
+        if !pack.is_empty() {
+            pack::load(&self.git, pack).context("cannot read the proposal's objects")?;
+        }
+        Ok(())
+    }
+
+    /// Fetches a fork's `commit`, from `reference`, into this store alone. The repository has `trusted`.
+    pub fn fetch_fork(
+        &self,
+        remote: &Remote,
+        reference: &str,
+        commit: &str,
+        trusted: &str,
+    ) -> Result<()> {
+        let revision = (reference.to_owned(), Some(commit.to_owned()));
+        obtain_untrusted(self, remote, &revision, trusted, &|| true).map(drop)
     }
 
     pub(super) fn folder(&self) -> &Path {
@@ -173,14 +194,39 @@ impl Objects {
     }
 
     /// As `git apply` takes it, binary files included.
+    /// It is valid UTF-8: text in another encoding is given as binary.
     pub fn patch(&self, base: &str, tree: &str) -> Result<Vec<u8>> {
+        let differences = self.differences(base, tree)?;
+        let paths: BTreeSet<_> = differences.into_iter().map(|one| one.path).collect();
+        let (patch, not_utf8) = self.patch_of(base, tree, &paths, false)?;
+        if not_utf8.is_empty() {
+            return Ok(patch);
+        }
+        let (text, _) = self.patch_of(base, tree, &(&paths - &not_utf8), false)?;
+        let (binary, _) = self.patch_of(base, tree, &not_utf8, true)?;
+        Ok([text, binary].concat())
+    }
+
+    /// With those of `paths` whose part of the patch is not UTF-8.
+    fn patch_of(
+        &self,
+        base: &str,
+        tree: &str,
+        paths: &BTreeSet<Vec<u8>>,
+        as_binary: bool,
+    ) -> Result<(Vec<u8>, BTreeSet<Vec<u8>>)> {
+        // To libgit2, no paths means all of them.
+        if paths.is_empty() {
+            return Ok(Default::default());
+        }
         let mut options = DiffOptions::new();
         options
             .show_binary(true)
+            .force_binary(as_binary)
             .disable_pathspec_match(true)
             .id_abbrev(40);
-        for difference in self.differences(base, tree)? {
-            options.pathspec(difference.path)?;
+        for path in paths {
+            options.pathspec(path.clone())?;
         }
         let (old, new) = (self.base_tree(base)?, self.tree(tree)?);
         // Without attributes, no `-diff` can hide a change from whoever approves it.
@@ -191,15 +237,18 @@ impl Objects {
         diff.find_similar(Some(
             DiffFindOptions::new().renames(true).exact_match_only(true),
         ))?;
-        let mut patch = Vec::new();
-        diff.print(DiffFormat::Patch, |_, _, line| {
+        let (mut patch, mut not_utf8) = (Vec::new(), BTreeSet::new());
+        diff.print(DiffFormat::Patch, |file, _, line| {
+            if str::from_utf8(line.content()).is_err() {
+                not_utf8.extend(file.new_file().path_bytes().map(<[u8]>::to_vec));
+            }
             if matches!(line.origin(), '+' | '-' | ' ') {
                 patch.push(line.origin() as u8);
             }
             patch.extend(line.content());
             true
         })?;
-        Ok(patch)
+        Ok((patch, not_utf8))
     }
 
     /// The same for the same added and removed lines in the same files, whatever the base around them.

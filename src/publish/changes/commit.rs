@@ -134,10 +134,12 @@ impl Publication<'_> {
                 return Ok(moved());
             }
         }
+        // A commit that a person or another loop asked for must stick. A `single` loop only ever adds.
+        let continues_single = self.options().single && delivery.text.branch.is_some();
         let to = Move {
             branch,
             from: head.as_deref(),
-            own: self.is_own(branch, self.base()).await?,
+            own: continues_single && self.is_own(branch, self.base()).await?,
         };
         Ok(match self.move_branch(delivery, to).await? {
             Some(commit) => written(&pull, &commit).at(branch, &commit).into(),

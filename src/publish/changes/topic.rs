@@ -212,7 +212,7 @@ pub(super) fn pushed_to(seen: &Seen) -> Published {
         None => "Delete that branch to let the loop use it again".to_owned(),
     };
     not_published(&format!(
-        "somebody else has pushed to `{}`, and their work stays. {next}",
+        "somebody else has pushed to `{}` or asked for a commit there, and that stays. {next}",
         seen.branch
     ))
 }

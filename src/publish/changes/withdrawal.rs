@@ -15,10 +15,11 @@ use crate::run::Fate;
 const WITHDRAWAL: &str = "withdrawal";
 
 impl Publication<'_> {
-    /// A run on the pull request's own branch that changes nothing says only that nothing more is needed.
+    /// No change means "not needed" only from a plain command on the base. An agent leaves alone what it
+    /// has proposed already, and a run on the pull request's own branch finds its change there.
     pub(in crate::publish) fn may_withdraw(&self) -> bool {
         let run = self.run;
-        run.definition.run.is_some()
+        run.definition.prompt.is_none()
             && run
                 .definition
                 .outputs

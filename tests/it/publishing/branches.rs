@@ -67,7 +67,7 @@ async fn a_persons_commit_stays() {
     let theirs = scene
         .repo
         .push_to("writer", BRANCH, &[("mine.txt", "mine\n")]);
-    assert_snapshot!(notes(&next_run_wanting(&scene, "two\n").await), @"The change was not published: somebody else has pushed to `loops/sync/update`, and their work stays. `/loops revise` on #1 adds to it.");
+    assert_snapshot!(notes(&next_run_wanting(&scene, "two\n").await), @"The change was not published: somebody else has pushed to `loops/sync/update` or asked for a commit there, and that stays. `/loops revise` on #1 adds to it.");
     assert_eq!(scene.repo.sha(BRANCH), Some(theirs));
     assert_eq!(writes(&scene), [""; 0]);
 }
@@ -233,4 +233,31 @@ async fn a_node_without_the_mirror_publishes_a_stored_proposal() {
         .click("writer", scene.repo.check("loops / sync").id, "Approve");
     scene.settle().await;
     assert_eq!(scene.repo.pulls()[0].files, ["made.txt"]);
+}
+
+#[tokio::test]
+async fn a_forks_commit_is_built_on_without_entering_the_mirror() {
+    let scene = Scene::start(&one_loop(&[
+        "on: pr.opened",
+        "outsiders: true",
+        "run: touch made.txt",
+    ]))
+    .await;
+    let number = scene
+        .repo
+        .open_pull_from_fork("stranger", "A patch", &[("a.txt", "a\n")]);
+    scene.settle().await;
+    let check = scene.repo.check("loops / sync");
+    assert!(
+        check.summary.contains("would also bring the commits of #1"),
+        "{}",
+        check.summary
+    );
+    scene.repo.click("writer", check.id, "Approve");
+    scene.settle().await;
+
+    let theirs = scene.repo.pull(number).head_sha;
+    assert_eq!(scene.repo.log("loops/sync/pr-1")[1].sha, theirs);
+    let mirror = Repository::mirror(&scene.settings.data_dir, scene.repo.id.cast_signed());
+    assert_eq!(mirror.unwrap().resolve(&theirs).unwrap(), None);
 }

@@ -99,7 +99,22 @@ async fn a_comment_on_an_issue_that_does_not_exist_fails_the_run_and_names_what_
     let command = calling(&[("propose_comment", json!({"issue": 99, "body": "Hello."}))])
         + "\n  touch made.txt";
     let scene = hourly(&[&command]).await;
-    assert_snapshot!(failure(&next_run(&scene).await), @"Could not comment on #99: GitHub did not find it. Before that: Opened pull request #1.");
+    let run = next_run(&scene).await;
+    assert_eq!(
+        failure(&run),
+        "Could not comment on #99: GitHub did not find it."
+    );
+    assert_eq!(
+        Published::of(&run).written[0].in_words(),
+        "Opened pull request #1"
+    );
+    assert!(
+        scene
+            .repo
+            .check("loops / sync")
+            .summary
+            .contains("[Opened pull request #1]")
+    );
 }
 
 const ALL_FIELDS: &str =

@@ -368,3 +368,34 @@ async fn an_agents_open_change_is_not_offered_again_under_another_key() {
     );
     assert_eq!(scene.repo.branches(), ["loops/sync/first", "main"]);
 }
+
+#[tokio::test]
+async fn a_command_with_a_prompt_withdraws_nothing() {
+    let scene = hourly(&[
+        "run: test $LOOPS_RUN != 1 || touch made.txt",
+        "prompt: Do it once.",
+    ])
+    .await;
+    next_run(&scene).await;
+    assert_eq!(next_run(&scene).await.state, RunState::NothingToDo);
+    assert_eq!(scene.repo.pull(1).state, "open");
+}
+
+#[tokio::test]
+async fn a_revision_that_a_person_asked_for_is_not_replaced() {
+    let scene = hourly(&["prompt: Write a greeting."]).await;
+    for text in ["hello\n", "revised\n", "hi\n"] {
+        scene.model.then([
+            Act::write("a.txt", text),
+            Act::propose_pull_request("greeting", "Greet", ""),
+            Act::say("Done."),
+        ]);
+    }
+    next_run(&scene).await;
+    scene.say(1, "/loops revise it").await;
+    assert!(notes(&next_run(&scene).await).contains("asked for a commit there"));
+    assert_eq!(
+        scene.repo.file("loops/sync/greeting", "a.txt").unwrap(),
+        "revised\n"
+    );
+}

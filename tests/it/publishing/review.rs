@@ -194,3 +194,28 @@ async fn the_preview_has_the_texts_as_they_would_be_posted() {
         })]
     );
 }
+
+#[tokio::test]
+async fn the_kept_patch_applies_although_a_file_is_not_utf8() {
+    let (scene, run, _) =
+        proposed(&[r"run: printf 'caf\351\n' > latin1.txt; echo plain > plain.txt"]).await;
+    let mut db = scene.service().store.read().await.unwrap();
+    let patch = db.patch(run.id).await.unwrap().unwrap();
+    assert!(patch.contains("\n+plain\n"), "{patch}");
+
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("patch"), patch).unwrap();
+    let mut apply = std::process::Command::new("git");
+    assert!(
+        apply
+            .args(["apply", "patch"])
+            .current_dir(&folder)
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(
+        std::fs::read(folder.path().join("latin1.txt")).unwrap(),
+        b"caf\xe9\n"
+    );
+}
