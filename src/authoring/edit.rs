@@ -196,7 +196,7 @@ impl LoopsFile {
             .iter()
             .filter(is_other)
             .zip_longest(new.loops.iter().filter(is_other));
-        match pairs.find(|pair| pair.clone().both().is_none_or(|(old, new)| old != new)) {
+        match pairs.find(|pair| pair.both().is_none_or(|(old, new)| old != new)) {
             None => Ok(new),
             Some(pair) => Err(format!(
                 "that would change `{}` too, which shares a part of the file with it; edit the file by hand",
