@@ -12,7 +12,6 @@ mod weather;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use loops::run::RunState;
 use loops::settings::DestinationKind;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -105,13 +104,12 @@ impl Soak {
         weather::clear(&self.scene);
         self.machine.fill_disk(false);
         self.scene.settle().await;
-        // The longest back-off, and the wait until missed deliveries are asked for, is 15 minutes.
-        for _ in 0..4 {
+        // Back-off and the search for missed deliveries take up to 15 minutes, a rate limit an hour.
+        for _ in 0..8 {
             self.machine.let_pass(16 * 60);
             self.people.until = self.scene.clock.now();
             self.scene.settle().await;
-            let is_open = |state| matches!(state, RunState::Queued | RunState::Running);
-            if !self.scene.runs().await.iter().any(|run| is_open(run.state)) {
+            if self.scene.runs().await.iter().all(promises::is_at_rest) {
                 break;
             }
         }

@@ -18,6 +18,8 @@ async fn three_servers_share_the_work_and_keep_the_promises() {
         soak.scene.spawn_another().await,
         soak.scene.spawn_another().await,
     ];
+    // A long run makes more than an hour's calls in less than an hour.
+    soak.scene.github.set(|it| it.rate_limit = None);
     soak.install().await;
 
     let [steady, killed, frozen] = &mut servers;

@@ -255,13 +255,13 @@ fn counts(evidence: &Evidence, repository: &Repository) -> Vec<Count> {
 }
 
 /// Only a budget may keep a run waiting once all is calm.
+pub fn is_at_rest(run: &Run) -> bool {
+    let is_for_money = run.reason.as_ref().is_some_and(|it| it.contains("budget"));
+    run.state.is_finished() || (run.state == RunState::Waiting && is_for_money)
+}
+
 fn unfinished(repository: &Repository) -> Vec<String> {
-    let runs = repository
-        .runs
-        .iter()
-        .filter(|run| !run.state.is_finished());
-    let runs = runs
-        .filter(|run| (run.state, run.definition.name.as_str()) != (RunState::Waiting, "agent"));
+    let runs = repository.runs.iter().filter(|run| !is_at_rest(run));
     let checks = repository
         .check_runs
         .iter()
