@@ -11,6 +11,7 @@ mod file;
 mod gateway;
 mod operating;
 mod publishing;
+mod runner;
 mod serving;
 mod soak;
 mod stand_in;
