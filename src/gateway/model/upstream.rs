@@ -18,18 +18,19 @@ const SILENCE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// For calls that run no model.
 pub const LOOKUP_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// The client's headers that reach the provider. Others could pick an account or an encoding.
-const FORWARDED: [&str; 10] = [
+/// The client's headers that reach the provider. Others could pick an account or a tier, or hide the counts.
+const FORWARDED: [&str; 11] = [
     "anthropic-beta",
     "anthropic-version",
     "openai-beta",
     "originator",
     "session-id",
-    "session_id",
     "user-agent",
     "x-app",
-    "x-codex-",
-    "x-openai-internal-",
+    "x-claude-code-session-id",
+    "x-codex-beta-features",
+    "x-codex-turn-state",
+    "x-openai-internal-codex-responses-lite",
 ];
 
 /// Whether the key is from `claude setup-token`, and so for Claude Code's own calls.
@@ -145,11 +146,9 @@ impl Upstream {
         path: &str,
         from_client: &HeaderMap,
     ) -> Result<RequestBuilder, Failure> {
-        let forwarded = from_client.iter().filter(|(name, _)| {
-            FORWARDED
-                .iter()
-                .any(|start| name.as_str().starts_with(start))
-        });
+        let forwarded = from_client
+            .iter()
+            .filter(|(name, _)| FORWARDED.contains(&name.as_str()));
         let mut headers: HeaderMap = forwarded
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();

@@ -19,9 +19,13 @@ async fn a_run_waits_five_minutes_for_its_computer_and_never_moves_to_the_server
     assert_eq!(scene.last_run().await.state, RunState::Queued);
 
     scene.advance(TimeDelta::minutes(3)).await;
-    desk.assert_fails("The computer `Laptop` of writer was offline for five minutes").await;
+    desk.assert_fails("The computer `Laptop` of writer was offline for five minutes")
+        .await;
     assert!(scene.repo.pulls().is_empty());
-    assert!(scene.repo.issues()[0].body.contains("was offline"), "the owner is told");
+    assert!(
+        scene.repo.issues()[0].body.contains("was offline"),
+        "the owner is told"
+    );
 }
 
 #[tokio::test]
@@ -56,9 +60,17 @@ async fn a_repository_that_is_no_longer_offered_loses_the_computer() {
     let mut desk = Desk::start("run: touch ran").await;
     desk.run_now().await;
     let (mut link, _) = desk.take_job().await;
-    desk.owner.post("/computers/1/repositories", &[]).await.is(303);
+    desk.owner
+        .post("/computers/1/repositories", &[])
+        .await
+        .is(303);
     desk.assert_fails("is not offered to this repository").await;
-    assert!(within("the server to hang up", link.next()).await.unwrap().is_none());
+    assert!(
+        within("the server to hang up", link.next())
+            .await
+            .unwrap()
+            .is_none()
+    );
 
     let _idle = desk.connect(&desk.token).await;
     desk.run_now().await;
@@ -71,9 +83,18 @@ async fn a_broken_connection_starts_the_run_again_once_on_what_is_left() {
     desk.run_now().await;
     let (mut link, job) = desk.take_job().await;
     assert_eq!(job.budget.amount, Money::dollars(5));
-    let spend = Spend { spent: Money::dollars(1), in_flight: Money::dollars(2), ..Spend::default() };
+    let spend = Spend {
+        spent: Money::dollars(1),
+        in_flight: Money::dollars(2),
+        ..Spend::default()
+    };
     let request = Request::RecordSpend(spend);
-    assert!(link.outgoing.send(ToServer::Call { id: 1, request }).await.is_ok());
+    assert!(
+        link.outgoing
+            .send(ToServer::Call { id: 1, request })
+            .await
+            .is_ok()
+    );
     assert!(link.next().await.unwrap().is_some());
     drop(link);
 

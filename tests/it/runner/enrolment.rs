@@ -8,7 +8,12 @@ use crate::web::person::Person;
 #[tokio::test]
 async fn the_page_shows_who_is_connected_and_never_the_token_again() {
     let mut desk = Desk::start("run: touch ran").await;
-    desk.owner.get("/computers").await.has("laptop").has("Never connected").lacks(&desk.token);
+    desk.owner
+        .get("/computers")
+        .await
+        .has("laptop")
+        .has("Never connected")
+        .lacks(&desk.token);
 
     let link = desk.connect(&desk.token).await;
     let shows = async |words: &str| {
@@ -32,14 +37,30 @@ async fn only_its_owner_changes_a_computer_and_only_writers_see_it() {
     scene.repo.set_permission("colleague", "admin");
     scene.repo.set_permission("reader", "read");
     let mut colleague = Person::signed_in(&scene.url, &scene.github, "colleague").await;
-    colleague.get("/computers").await.has("<h2>laptop").lacks("Revoke");
+    colleague
+        .get("/computers")
+        .await
+        .has("<h2>laptop")
+        .lacks("Revoke");
     colleague.post("/computers/1/revoke", &[]).await.is(404);
-    colleague.post("/computers/1/repositories", &[]).await.is(404);
+    colleague
+        .post("/computers/1/repositories", &[])
+        .await
+        .is(404);
 
     let mut reader = Person::signed_in(&scene.url, &scene.github, "reader").await;
     reader.get("/computers").await.lacks("<h2>laptop");
-    reader.post("/computers", &[("name", "desk"), ("repository", "acme/widgets")]).await.is(403);
-    Person::visitor(&scene.url).post("/computers", &[]).await.is(401);
+    reader
+        .post(
+            "/computers",
+            &[("name", "desk"), ("repository", "acme/widgets")],
+        )
+        .await
+        .is(403);
+    Person::visitor(&scene.url)
+        .post("/computers", &[])
+        .await
+        .is(401);
     Person::visitor(&scene.url).get("/runner").await.is(401);
 }
 
@@ -62,11 +83,30 @@ async fn a_wrong_form_keeps_what_was_typed_and_says_what_is_wrong() {
 #[tokio::test]
 async fn the_command_says_why_it_cannot_connect() {
     let mut desk = Desk::start("run: touch ran").await;
-    for (token, words) in [("", "LOOPS_RUNNER_TOKEN is not set"), ("wrong", "does not know this token"), ("two\nlines", "copy it again")] {
-        assert_exits_saying(desk.command().env("LOOPS_RUNNER_TOKEN", token).spawn().unwrap(), words).await;
+    for (token, words) in [
+        ("", "LOOPS_RUNNER_TOKEN is not set"),
+        ("wrong", "does not know this token"),
+        ("two\nlines", "copy it again"),
+    ] {
+        assert_exits_saying(
+            desk.command()
+                .env("LOOPS_RUNNER_TOKEN", token)
+                .spawn()
+                .unwrap(),
+            words,
+        )
+        .await;
     }
-    let older = desk.owner.request("GET", "/runner").bearer_auth(&desk.token).header("loops-version", "0.0.1");
-    desk.owner.browse(older).await.is(409).has("install that version");
+    let older = desk
+        .owner
+        .request("GET", "/runner")
+        .bearer_auth(&desk.token)
+        .header("loops-version", "0.0.1");
+    desk.owner
+        .browse(older)
+        .await
+        .is(409)
+        .has("install that version");
 
     let plain = "http://loops.example".parse().unwrap();
     let computer = super::Computer::new(&plain, "token".into(), desk.scene.settings.clone());

@@ -33,13 +33,19 @@ impl Desk {
         let file = format!("loops:\n  tidy: {{runs-on: Laptop, {keys}}}\n");
         let scene = Scene::start_with(&[(".loops.yml", &file)], |scene| {
             scene.settings.providers.clear();
-            scene.github.allow_callback(&format!("{}/sign-in/callback", scene.url));
+            scene
+                .github
+                .allow_callback(&format!("{}/sign-in/callback", scene.url));
             prepare(scene);
         })
         .await;
         let mut owner = Person::signed_in(&scene.url, &scene.github, "writer").await;
         let token = enrol(&mut owner, "laptop").await;
-        Self { scene, owner, token }
+        Self {
+            scene,
+            owner,
+            token,
+        }
     }
 
     /// The real `loops runner`, which has the model's key and nothing of the server's.
@@ -80,12 +86,22 @@ impl Desk {
         let before = self.scene.runs().await.len();
         let issue = self.scene.repo.open_issue("writer", "Chores", "");
         self.scene.repo.comment("writer", issue, "/loops run tidy");
-        self.scene.until(async || (self.scene.runs().await.len() > before).then_some(())).await;
+        self.scene
+            .until(async || (self.scene.runs().await.len() > before).then_some(()))
+            .await;
         issue
     }
 
     async fn reaches(&self, wanted: impl Fn(RunState) -> bool) -> Run {
-        self.scene.until(async || self.scene.runs().await.pop().filter(|run| wanted(run.state))).await
+        self.scene
+            .until(async || {
+                self.scene
+                    .runs()
+                    .await
+                    .pop()
+                    .filter(|run| wanted(run.state))
+            })
+            .await
     }
 
     async fn ended(&self) -> Run {
@@ -97,17 +113,31 @@ impl Desk {
     async fn assert_fails(&self, words: &str) {
         let run = self.ended().await;
         let reason = run.reason.unwrap_or_default();
-        assert!(run.state == RunState::Failed && reason.contains(words), "{}: {reason}", run.state);
+        assert!(
+            run.state == RunState::Failed && reason.contains(words),
+            "{}: {reason}",
+            run.state
+        );
     }
 }
 
 async fn enrol(person: &mut Person, name: &str) -> String {
-    let page = person.post("/computers", &[("name", name), ("repository", "acme/widgets")]).await;
+    let page = person
+        .post(
+            "/computers",
+            &[("name", name), ("repository", "acme/widgets")],
+        )
+        .await;
     page.is(200).find(r"LOOPS_RUNNER_TOKEN=(\S+)")
 }
 
 async fn assert_exits_saying(runner: Child, words: &str) {
-    let Output { status, stderr, .. } = within("the runner to exit", runner.wait_with_output()).await.unwrap();
+    let Output { status, stderr, .. } = within("the runner to exit", runner.wait_with_output())
+        .await
+        .unwrap();
     let stderr = String::from_utf8_lossy(&stderr);
-    assert!(status.code() == Some(1) && stderr.contains(words), "{status}: {stderr}");
+    assert!(
+        status.code() == Some(1) && stderr.contains(words),
+        "{status}: {stderr}"
+    );
 }

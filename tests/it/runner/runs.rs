@@ -24,24 +24,40 @@ async fn an_agent_on_the_computer_brings_back_a_pull_request_that_the_server_pub
     let run = desk.ended().await;
     assert_eq!((run.state, run.reason), (RunState::Succeeded, None));
     let pull = scene.repo.pulls().remove(0);
-    assert_eq!((&*pull.head, &*pull.title, pull.draft), ("loops/tidy/greeting", "Say hello", true));
+    assert_eq!(
+        (&*pull.head, &*pull.title, pull.draft),
+        ("loops/tidy/greeting", "Say hello", true)
+    );
     assert_eq!(pull.files, ["hello.txt", "large.bin"]);
-    assert!(scene.repo.replies(issue)[0].body.contains("Added a greeting."));
+    assert!(
+        scene.repo.replies(issue)[0]
+            .body
+            .contains("Added a greeting.")
+    );
     assert!(run.cost > Money::ZERO);
     assert_eq!(run.output_tokens, scene.model.bill().output);
 
     let asked = scene.model.requests().pop().unwrap();
-    assert!(asked.mentions("from_outsider") && asked.mentions("LOOPS_RUN=") && !asked.mentions(&desk.token));
+    assert!(
+        asked.mentions("from_outsider")
+            && asked.mentions("LOOPS_RUN=")
+            && !asked.mentions(&desk.token)
+    );
     let page = desk.owner.clone().get(&format!("/runs/{}", run.id)).await;
     page.has("echo hello > hello.txt");
 }
 
 #[tokio::test]
 async fn full_permissions_need_the_computers_own_consent() {
-    let desk = Desk::start_with("permissions: full, run: echo '* @writer' > CODEOWNERS", |scene| scene.settings.allow_full = true).await;
+    let desk = Desk::start_with(
+        "permissions: full, run: echo '* @writer' > CODEOWNERS",
+        |scene| scene.settings.allow_full = true,
+    )
+    .await;
     let mut runner = desk.runner();
     desk.run_now().await;
-    desk.assert_fails("`loops runner --allow-full-access`").await;
+    desk.assert_fails("`loops runner --allow-full-access`")
+        .await;
     runner.kill().await.unwrap();
 
     let _runner = desk.command().arg("--allow-full-access").spawn().unwrap();
@@ -70,8 +86,17 @@ async fn the_operators_tools_and_their_approvals_stay_on_the_server() {
             command: ["node", "-e", MCP_SERVER].map(String::from).into(),
             env: [("NOTES_TOKEN".into(), "the-operators-own-token".into())].into(),
         };
-        let value = McpServer { transport, allow: Vec::new() };
-        scene.settings.mcp.insert("notes".into(), Offered { value, repos: vec!["*".into()] });
+        let value = McpServer {
+            transport,
+            allow: Vec::new(),
+        };
+        scene.settings.mcp.insert(
+            "notes".into(),
+            Offered {
+                value,
+                repos: vec!["*".into()],
+            },
+        );
     })
     .await;
     let _runner = desk.runner();
@@ -84,7 +109,9 @@ async fn the_operators_tools_and_their_approvals_stay_on_the_server() {
 #[tokio::test]
 async fn cancelling_stops_the_work_on_the_computer_and_frees_it() {
     let desk = Desk::start("prompt: Greet.").await;
-    desk.scene.model.then([Act::Hang, Act::finish("nothing-to-do", "All is well.")]);
+    desk.scene
+        .model
+        .then([Act::Hang, Act::finish("nothing-to-do", "All is well.")]);
     let _runner = desk.command().env("LOOPS_WORKERS", "1").spawn().unwrap();
     let issue = desk.run_now().await;
     desk.scene.model.asked(1).await;
@@ -110,9 +137,18 @@ async fn the_computer_comes_back_after_the_server_does() {
 
 #[tokio::test]
 async fn a_computer_without_a_key_says_so_and_does_not_borrow_the_servers() {
-    let desk = Desk::start_with("prompt: Greet.", |scene| scene.model.configure(&mut scene.settings)).await;
+    let desk = Desk::start_with("prompt: Greet.", |scene| {
+        scene.model.configure(&mut scene.settings)
+    })
+    .await;
     let mut command = desk.command();
-    for (name, _) in desk.scene.model.env().iter().filter(|(name, _)| *name != "PATH") {
+    for (name, _) in desk
+        .scene
+        .model
+        .env()
+        .iter()
+        .filter(|(name, _)| *name != "PATH")
+    {
         command.env_remove(name);
     }
     let _runner = command.spawn().unwrap();
