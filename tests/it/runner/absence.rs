@@ -8,7 +8,7 @@ use loops::service::runners::{Request, ToServer};
 use super::{Desk, assert_exits_saying, enrol};
 use crate::support::model::Act;
 use crate::support::scene::within;
-use crate::web::person::Person;
+use crate::web::person::People;
 
 #[tokio::test]
 async fn a_run_waits_five_minutes_for_its_computer_and_never_moves_to_the_server() {
@@ -33,7 +33,7 @@ async fn another_persons_computer_of_the_same_name_gets_nothing() {
     let desk = Desk::start("run: touch ran").await;
     let scene = &desk.scene;
     scene.repo.set_permission("colleague", "write");
-    let mut colleague = Person::signed_in(&scene.url, &scene.github, "colleague").await;
+    let mut colleague = scene.person("colleague").await;
     let _theirs = desk.connect(&enrol(&mut colleague, "laptop").await).await;
     desk.run_now().await;
     scene.advance(TimeDelta::minutes(5)).await;

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use super::{Desk, assert_exits_saying};
-use crate::web::person::Person;
+use crate::web::person::People;
 
 #[tokio::test]
 async fn the_page_shows_who_is_connected_and_never_the_token_again() {
@@ -36,7 +36,7 @@ async fn only_its_owner_changes_a_computer_and_only_writers_see_it() {
     let scene = &desk.scene;
     scene.repo.set_permission("colleague", "admin");
     scene.repo.set_permission("reader", "read");
-    let mut colleague = Person::signed_in(&scene.url, &scene.github, "colleague").await;
+    let mut colleague = scene.person("colleague").await;
     colleague
         .get("/computers")
         .await
@@ -48,7 +48,7 @@ async fn only_its_owner_changes_a_computer_and_only_writers_see_it() {
         .await
         .is(404);
 
-    let mut reader = Person::signed_in(&scene.url, &scene.github, "reader").await;
+    let mut reader = scene.person("reader").await;
     reader.get("/computers").await.lacks("<h2>laptop");
     reader
         .post(
@@ -57,11 +57,11 @@ async fn only_its_owner_changes_a_computer_and_only_writers_see_it() {
         )
         .await
         .is(403);
-    Person::visitor(&scene.url)
+    scene.visitor()
         .post("/computers", &[])
         .await
         .is(401);
-    Person::visitor(&scene.url).get("/runner").await.is(401);
+    scene.visitor().get("/runner").await.is(401);
 }
 
 #[tokio::test]

@@ -14,7 +14,7 @@ use loops::store::Run;
 use tokio::process::{Child, Command};
 
 use crate::support::scene::{Scene, program, within};
-use crate::web::person::Person;
+use crate::web::person::{Person, People};
 
 /// A server with no model key, and `writer` with the computer `laptop`.
 struct Desk {
@@ -33,13 +33,10 @@ impl Desk {
         let file = format!("loops:\n  tidy: {{runs-on: Laptop, {keys}}}\n");
         let scene = Scene::start_with(&[(".loops.yml", &file)], |scene| {
             scene.settings.providers.clear();
-            scene
-                .github
-                .allow_callback(&format!("{}/sign-in/callback", scene.url));
             prepare(scene);
         })
         .await;
-        let mut owner = Person::signed_in(&scene.url, &scene.github, "writer").await;
+        let mut owner = scene.person("writer").await;
         let token = enrol(&mut owner, "laptop").await;
         Self {
             scene,
