@@ -22,6 +22,7 @@ use super::remote_host::RemoteHost;
 use crate::config::{Loop, Permissions, Selection};
 use crate::execute::{execute, tidy};
 use crate::run::{Cause, Failure, Job, Outcome, Proposal, Source};
+use crate::service::create_private_folder;
 use crate::settings::Settings;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -71,6 +72,7 @@ impl Computer {
 
     /// Does up to `workers` jobs at once, until `stop` or until the server turns it away.
     pub async fn serve(&self, stop: &CancellationToken) -> Result<()> {
+        create_private_folder(&self.settings.data_dir)?;
         let (stop, mut runs) = (stop.child_token(), JoinSet::new());
         let taking = async {
             loop {

@@ -57,10 +57,7 @@ async fn only_its_owner_changes_a_computer_and_only_writers_see_it() {
         )
         .await
         .is(403);
-    scene.visitor()
-        .post("/computers", &[])
-        .await
-        .is(401);
+    scene.visitor().post("/computers", &[]).await.is(401);
     scene.visitor().get("/runner").await.is(401);
 }
 

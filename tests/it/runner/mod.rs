@@ -14,7 +14,7 @@ use loops::store::Run;
 use tokio::process::{Child, Command};
 
 use crate::support::scene::{Scene, program, within};
-use crate::web::person::{Person, People};
+use crate::web::person::{People, Person};
 
 /// A server with no model key, and `writer` with the computer `laptop`.
 struct Desk {
@@ -31,11 +31,14 @@ impl Desk {
 
     async fn start_with(keys: &str, prepare: impl FnOnce(&mut Scene)) -> Self {
         let file = format!("loops:\n  tidy: {{runs-on: Laptop, {keys}}}\n");
-        let scene = Scene::start_with(&[(".loops.yml", &file)], |scene| {
+        let scene = Scene::start_with(&[], |scene| {
             scene.settings.providers.clear();
             prepare(scene);
         })
         .await;
+        // Whoever pushes a loop owns it.
+        scene.repo.push("writer", &[(".loops.yml", &file)]);
+        scene.settle().await;
         let mut owner = scene.person("writer").await;
         let token = enrol(&mut owner, "laptop").await;
         Self {

@@ -47,7 +47,10 @@ async fn a_bad_or_oversized_proposal_fails_that_run_alone() {
             "the commit that it was given",
         ),
         (|job| vec![with_tree(job, "HEAD")], "names no tree"),
-        (|job| vec![with_tree(job, &"1".repeat(40))], "proposal"),
+        (
+            |job| vec![with_tree(job, &"1".repeat(40))],
+            "its changes cannot be read",
+        ),
         (
             |job| {
                 vec![
@@ -55,7 +58,7 @@ async fn a_bad_or_oversized_proposal_fails_that_run_alone() {
                     with_tree(job, &"1".repeat(40)),
                 ]
             },
-            "proposal",
+            "its changes cannot be read",
         ),
         (
             |_| {
