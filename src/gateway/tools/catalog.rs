@@ -8,7 +8,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 use strum::{Display, EnumIter, EnumString};
 
-use super::proposals::{Finish, ProposedCommit, ProposedPullRequest, Remember};
+use super::proposed::{Finish, ProposedCommit, ProposedPullRequest, Remember};
 use crate::config::{OutputKind, Outputs};
 use crate::policy::{Grants, Refusal};
 use crate::run::{Comment, IssueEdit, Job, Message, NewIssue, Review, Target};

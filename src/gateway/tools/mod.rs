@@ -3,6 +3,7 @@
 mod catalog;
 mod operator;
 mod proposals;
+mod proposed;
 mod server;
 
 use std::sync::Arc;
@@ -13,9 +14,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
-pub use self::proposals::{
-    Ending, Finish, LONGEST_MEMORY, Proposed, ProposedCommit, ProposedPullRequest,
-};
+pub use self::proposals::LONGEST_MEMORY;
+pub use self::proposed::{Ending, Finish, Proposed, ProposedCommit, ProposedPullRequest};
 pub use self::server::{ToolService, service};
 
 use self::catalog::BuiltIn;

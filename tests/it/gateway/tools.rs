@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use loops::config::OutputKind;
 use loops::gateway::Ending;
-use loops::run::{Comment, Fate, Job, KnownPullRequest, Output, ReadTool, Reading, Subject};
+use loops::run::{Comment, Fate, Job, KnownPullRequest, Mask, Output, ReadTool, Reading, Subject};
 use loops::settings::Protocol;
 use serde_json::{Value, json};
 
@@ -307,4 +307,26 @@ async fn what_is_read_from_github_is_marked_as_data_and_holds_no_secret() {
         (read.tool, read.page),
         (ReadTool::GetIssue { number: 7 }, Some(2))
     );
+}
+
+#[tokio::test]
+async fn a_secret_in_a_proposal_is_masked() {
+    let run = agent("", on_issue_7).await;
+    run.tool("propose_comment", json!({"body": format!("Use {KEY}.")}))
+        .await
+        .unwrap();
+    let masked = Comment {
+        body: "Use ***.".into(),
+        issue: Some(7),
+    };
+    assert_eq!(run.gateway.proposed().outputs, [Output::Comment(masked)]);
+}
+
+#[test]
+fn a_headers_token_and_a_key_files_lines_are_masked_on_their_own() {
+    let line = "A".repeat(64);
+    let file = format!("-----BEGIN PRIVATE KEY-----\r\n{line}\r\n-----END PRIVATE KEY-----\r\n");
+    let mask = Mask::new(["Bearer wiki-token", &file]);
+    let text = format!("wiki-token, {line}, -----BEGIN PRIVATE KEY-----");
+    assert_eq!(mask.hide(&text), "***, ***, -----BEGIN PRIVATE KEY-----");
 }

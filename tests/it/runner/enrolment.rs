@@ -3,6 +3,7 @@
 use chrono::TimeDelta;
 
 use super::{Desk, assert_exits_saying};
+use crate::web::chromium::Chromium;
 use crate::web::person::People;
 
 #[tokio::test]
@@ -108,4 +109,24 @@ async fn the_command_says_why_it_cannot_connect() {
     let plain = "http://loops.example".parse().unwrap();
     let computer = super::Computer::new(&plain, "token".into(), desk.scene.settings.clone());
     assert!(computer.is_err_and(|error| error.to_string().contains("https://")));
+}
+
+#[tokio::test]
+async fn a_computer_is_enrolled_and_revoked_in_a_browser() {
+    let desk = Desk::start("run: touch ran").await;
+    let _link = desk.connect(&desk.token).await;
+    let browser = Chromium::start().await;
+    browser.open(&format!("{}/computers", desk.scene.url)).await;
+    browser.click("Sign in with GitHub").await;
+    browser.click("Sign in as writer").await;
+    browser.sees("Enrol a computer").await;
+    browser.fill("name", "desk").await;
+    browser
+        .run("document.querySelector('[action=\"/computers\"] [name=repository]').click()")
+        .await;
+    browser.click("Enrol").await;
+    browser.sees("The token is shown only now").await;
+    browser.inspect("computers-enrolled").await;
+    browser.click("Revoke desk").await;
+    browser.sees("Its token no longer works").await;
 }

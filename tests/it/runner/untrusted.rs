@@ -93,12 +93,12 @@ async fn a_bad_or_oversized_proposal_fails_that_run_alone() {
                 vec![with_output(
                     job,
                     Output::Comment(Comment {
-                        body: "Hi".into(),
-                        issue: Some(999),
+                        body: String::new(),
+                        issue: Some(1),
                     }),
                 )]
             },
-            "not about #999",
+            "`body` is empty",
         ),
     ];
     let desk = Desk::start("run: touch ran").await;
