@@ -3,7 +3,7 @@
 mod access;
 mod api;
 mod browser;
-mod chromium;
+pub mod chromium;
 mod client;
 mod editor;
 mod pages;
