@@ -1,6 +1,7 @@
 //! Fills a database with runs, and times the dashboard's pages and the API over HTTP.
 //!
 //! `cargo run --release --example bench_pages [RUNS]`, on SQLite, or under `script/with-postgres`.
+//! It starts the `loops` that lies beside the `examples` folder, so build that first.
 
 #[path = "../tests/it/web/person.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
@@ -94,12 +95,13 @@ async fn main() -> Result<()> {
             },
         );
     }
-    scene.serve().await;
+    let mut server = scene.spawn().await;
     scene.github.install("acme");
     scene.run("loop-00").await;
-    scene.stop().await;
+    server.stop().await;
     fill(&scene, runs).await?;
-    scene.restart().await;
+    server.restart().await;
+    scene.settle().await;
 
     let busy = "/loops/acme/repo-01/loop-00";
     let routes = [
