@@ -322,10 +322,9 @@ fn the_tables_leave_out_no_route() {
         .chain(API)
         .map(|row| spelt_out(row.1))
         .collect_vec();
+    let parameter = Regex::new(r"\{\w+\}").unwrap();
     for route in routes {
-        let shape = Regex::new(r"\{\w+\}")
-            .unwrap()
-            .replace_all(&route, "[^/?]+");
+        let shape = parameter.replace_all(&route, "[^/?]+");
         let shape = Regex::new(&format!(r" {shape}(\?|$)")).unwrap();
         assert!(
             tried.iter().any(|request| shape.is_match(request)),
