@@ -6,10 +6,16 @@
 #[expect(unused_imports, reason = "the tests use the rest")]
 mod support;
 
+#[path = "../../tests/it/web/person.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod person;
+
 mod checkout;
 mod figures;
+mod gateway;
 mod large;
 mod latency;
+mod pages;
 mod scale;
 mod webhooks;
 
@@ -58,6 +64,12 @@ async fn main() {
     }
     if wants("due") {
         scale::due_together().await;
+    }
+    if wants("gateway") {
+        gateway::measure().await;
+    }
+    if wants("pages") {
+        pages::measure().await;
     }
     if wants("nodes") {
         scale::nodes().await;

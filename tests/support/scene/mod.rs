@@ -306,16 +306,15 @@ impl Scene {
     }
 }
 
-/// The `loops` that was built with this test or example.
+/// The `loops` that `TESTED_PROGRAM` names, else the one that was built with this test or example.
 pub fn program() -> PathBuf {
     let beside_examples = || {
-        std::env::current_exe()
-            .unwrap()
-            .parent()
-            .unwrap()
-            .with_file_name("loops")
+        let example = std::env::current_exe().unwrap();
+        example.parent().unwrap().with_file_name("loops")
     };
-    option_env!("CARGO_BIN_EXE_loops").map_or_else(beside_examples, PathBuf::from)
+    std::env::var_os("TESTED_PROGRAM")
+        .or(option_env!("CARGO_BIN_EXE_loops").map(Into::into))
+        .map_or_else(beside_examples, PathBuf::from)
 }
 
 /// Fails the test if `work` takes minutes.

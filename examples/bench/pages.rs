@@ -1,14 +1,4 @@
 //! Fills a database with runs, and times the dashboard's pages and the API over HTTP.
-//!
-//! `cargo run --release --example bench_pages [RUNS]`, on SQLite, or under `script/with-postgres`.
-//! It starts the `loops` that lies beside the `examples` folder, so build that first.
-
-#[path = "../tests/it/web/person.rs"]
-#[expect(dead_code, reason = "the tests use the rest")]
-mod person;
-#[path = "../tests/support/mod.rs"]
-#[expect(unused_imports, reason = "the tests use the rest")]
-mod support;
 
 use std::time::Instant;
 
@@ -17,14 +7,14 @@ use itertools::Itertools;
 use secrecy::ExposeSecret;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 
-use person::People;
-use support::github::Options;
-use support::scene::Scene;
+use crate::figures::{REPEATS, milliseconds_since, quantile, row};
+use crate::person::People;
+use crate::support::scene::Scene;
 
+const RUNS: i64 = 1_000_000;
 const REPOSITORIES: usize = 40;
 const LOOPS_IN_EACH: usize = 25;
 const DAYS: i64 = 89;
-const REPEATS: usize = 5;
 const CALLS: usize = 40;
 
 /// Copies of run 1, spread over the days that are kept. A third go to the 25 loops on the first
@@ -66,16 +56,8 @@ async fn fill(scene: &Scene, runs: i64) -> Result<()> {
     Ok(())
 }
 
-#[tokio::main]
-async fn main() -> Result<()> {
-    let runs: i64 = std::env::args()
-        .nth(1)
-        .map_or(Ok(1_000_000), |runs| runs.parse())?;
-    let mut scene = Scene::on(Options {
-        validate: false,
-        ..Options::default()
-    })
-    .await;
+pub async fn measure() {
+    let mut scene = crate::quick_scene().await;
     let one = |number| {
         format!(
             "  loop-{number:02}: {{schedule: every day at 3am, run: 'seq 200 | tee numbers.txt'}}\n"
@@ -99,7 +81,7 @@ async fn main() -> Result<()> {
     scene.github.install("acme");
     scene.run("loop-00").await;
     server.stop().await;
-    fill(&scene, runs).await?;
+    fill(&scene, RUNS).await.unwrap();
     server.restart().await;
     scene.settle().await;
 
@@ -112,7 +94,7 @@ async fn main() -> Result<()> {
         ("admin", "/upcoming".into()),
         ("admin", "/runs".into()),
         ("admin", "/runs?state=failed".into()),
-        ("admin", format!("/runs?cursor={}", runs / 10)),
+        ("admin", format!("/runs?cursor={}", RUNS / 10)),
         ("reader", "/runs".into()),
         ("admin", busy.into()),
         ("admin", format!("{busy}?state=failed")),
@@ -126,11 +108,6 @@ async fn main() -> Result<()> {
         ("admin", "/api/v1/runs?limit=100".into()),
         ("admin", "/api/v1/approvals".into()),
     ];
-    println!(
-        "{runs} runs of {} loops. Milliseconds; p95 is the median of {REPEATS} repeats, with their range.\n",
-        REPOSITORIES * LOOPS_IN_EACH
-    );
-    println!("| route | as | first | median | p95 |\n|---|---|---|---|---|");
     let mut people = [scene.person("admin").await, scene.person("reader").await];
     for (login, path) in routes {
         let person = &mut people[usize::from(login == "reader")];
@@ -144,28 +121,13 @@ async fn main() -> Result<()> {
                 .browse(request.try_clone().expect("it has no body"))
                 .await
                 .is(200);
-            times.push(start.elapsed().as_secs_f64() * 1e3);
+            times.push(milliseconds_since(start));
         }
-        let sorted = |times: &[f64]| {
-            times
-                .iter()
-                .copied()
-                .sorted_by(f64::total_cmp)
-                .collect_vec()
-        };
-        let p95 = sorted(
-            &times
-                .chunks(CALLS)
-                .map(|repeat| sorted(repeat)[CALLS * 95 / 100])
-                .collect_vec(),
+        let p95 = times.chunks(CALLS).map(|repeat| quantile(repeat, 0.95));
+        let name = format!(
+            "`{path}` as {login}, p95; the first call took {:.0} ms",
+            times[0]
         );
-        let (first, median) = (times[0], sorted(&times)[times.len() / 2]);
-        println!(
-            "| `{path}` | {login} | {first:.1} | {median:.1} | {:.1} ({:.1} to {:.1}) |",
-            p95[REPEATS / 2],
-            p95[0],
-            p95[REPEATS - 1]
-        );
+        row(&name, &p95.collect_vec(), "ms");
     }
-    Ok(())
 }
