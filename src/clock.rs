@@ -1,5 +1,8 @@
 //! The one source of the date and time.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
@@ -39,6 +42,18 @@ impl Clock {
 
     pub async fn sleep(&self, duration: Duration) {
         self.sleep_until(self.now() + duration).await;
+    }
+
+    /// `work` takes no step after `time`, not even in a process that was frozen until then.
+    pub async fn before<T>(&self, time: DateTime<Utc>, work: impl Future<Output = T>) -> Option<T> {
+        let (mut work, mut alarm) = (pin!(work), pin!(self.sleep_until(time)));
+        poll_fn(|context| {
+            if self.now() > time || alarm.as_mut().poll(context).is_ready() {
+                return Poll::Ready(None);
+            }
+            work.as_mut().poll(context).map(Some)
+        })
+        .await
     }
 
     pub async fn sleep_until(&self, time: DateTime<Utc>) {

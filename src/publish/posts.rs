@@ -6,6 +6,7 @@
 use std::future::ready;
 use std::time::Duration;
 
+use chrono::SubsecRound;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
@@ -15,7 +16,7 @@ use super::error::{Result, Stop};
 use super::text::digest;
 use super::text::marker::{key_in, marked};
 use crate::github::{self, Check, CheckRun, IssueChange, NewLineComment, REQUEST_TIMEOUT, Text};
-use crate::store::{Run, Write};
+use crate::store::{Run, Time, Write};
 
 /// The longest that one post may take, with its wait for a turn to write.
 const DEADLINE: Duration = Duration::from_secs(45);
@@ -70,11 +71,10 @@ impl Publisher {
         keeping: Keeping<'_>,
         render: impl Future<Output = Result<Post>> + Send,
     ) -> Result<Posted> {
-        let mut write = self.hold(key, keeping).await?;
+        let (mut write, held_until) = self.hold(key, keeping).await?;
         let work = async { Box::pin(self.put(&mut write, keeping, &render.await?)).await };
-        let result = tokio::time::timeout(DEADLINE, work)
-            .await
-            .unwrap_or_else(|_| Err(timed_out().into()));
+        let in_time = self.clock.before(held_until - REQUEST_TIMEOUT, work).await;
+        let result = in_time.unwrap_or_else(|| Err(timed_out().into()));
         // An edit that lands late would undo a newer one, so it is waited out like a creation.
         let may_land = matches!(
             result,
@@ -83,12 +83,20 @@ impl Publisher {
                 ..
             }))
         );
-        write.held_until = may_land.then(|| self.clock.now() + REQUEST_TIMEOUT);
+        write.in_doubt |= may_land && write.remote_id.is_none();
+        write.held_until = None;
+        let mut db = self.store.write().await?;
+        // If the hold ran out and another writer came, that one knows better.
+        let stored = db.find_write(write.repository_id, key).await?;
+        let mut write = stored
+            .filter(|stored| stored.held_until != Some(held_until))
+            .unwrap_or(write);
         if may_land {
-            write.in_doubt = write.remote_id.is_none();
+            write.held_until = write
+                .held_until
+                .max(Some(self.clock.now() + REQUEST_TIMEOUT));
             write.digest = None;
         }
-        let mut db = self.store.write().await?;
         db.save_write(&write).await?;
         db.commit().await?;
         match result {
@@ -97,8 +105,8 @@ impl Publisher {
         }
     }
 
-    /// The row as it was. Until it is saved again, the stored one says that a write is under way.
-    async fn hold(&self, key: &str, keeping: Keeping<'_>) -> Result<Write> {
+    /// The row as it was, and when the hold ends. Until then, the stored one says that a write is under way.
+    async fn hold(&self, key: &str, keeping: Keeping<'_>) -> Result<(Write, Time)> {
         let (repository_id, hold) = (self.repository.id, DEADLINE + REQUEST_TIMEOUT);
         loop {
             let (mut db, now) = (self.store.write().await?, self.clock.now());
@@ -117,16 +125,16 @@ impl Publisher {
                 .held_until
                 .and_then(|until| (until - now).to_std().ok())
             else {
-                let (held_until, in_doubt) = (Some(now + hold), write.remote_id.is_none());
+                let until = (now + hold).trunc_subsecs(3);
                 db.save_write(&Write {
-                    held_until,
-                    in_doubt,
+                    held_until: Some(until),
+                    in_doubt: write.remote_id.is_none(),
                     digest: None,
                     ..write.clone()
                 })
                 .await?;
                 db.commit().await?;
-                return Ok(write);
+                return Ok((write, until));
             };
             drop(db);
             let after = match (keeping, hold.checked_sub(left)) {

@@ -47,9 +47,9 @@ impl Service {
         let done = self
             .renewing(caught(Box::pin(self.do_chore(&chore))), renew)
             .await;
-        let mut db = self.store.write().await?;
+        let (mut db, now) = (self.store.write().await?, self.clock.now());
         match done {
-            Ok(again) => db.finish_chore(&chore, again).await?,
+            Ok(again) => db.finish_chore(&chore, again, now).await?,
             Err(error) => {
                 let again = self.retry_time(&error, chore.attempts);
                 tracing::warn!(chore = %chore.kind, target = chore.target, error = format!("{error:#}"), ?again, "a chore failed");
@@ -60,11 +60,8 @@ impl Service {
                 match again {
                     Some(again) => db.put_off_chore(&chore, again).await?,
                     None => {
-                        db.finish_chore(
-                            &chore,
-                            is_periodic.then(|| self.clock.now() + RECOVER_EVERY),
-                        )
-                        .await?
+                        db.finish_chore(&chore, is_periodic.then(|| now + RECOVER_EVERY), now)
+                            .await?
                     }
                 }
             }

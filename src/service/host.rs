@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::sync::{Notify, OnceCell};
 
 use super::Service;
+use super::leases::through_outage;
 use super::tasks::{POLL, logged};
 use crate::config::{Permissions, Selection};
 use crate::gateway::McpServers;
@@ -156,20 +157,16 @@ impl Host for RunHost {
     }
 
     async fn record_spend(&self, spend: Spend) -> Result<()> {
-        let mut db = self.service.store.write().await?;
-        db.record_spend(&self.run, spend).await?;
-        db.commit().await
+        through_outage(|| async {
+            let mut db = self.service.store.write().await?;
+            db.record_spend(&self.run, spend).await?;
+            db.commit().await
+        })
+        .await
     }
 
     async fn permissions(&self) -> Result<Permissions> {
-        Ok(self
-            .service
-            .store
-            .read()
-            .await?
-            .held_run(&self.run)
-            .await?
-            .permissions)
+        Ok(self.service.still_held(&self.run).await?.permissions)
     }
 
     async fn read_github(&self, read: GitHubRead) -> Result<Reading> {

@@ -7,11 +7,11 @@ use chrono::TimeDelta;
 
 use super::Service;
 use super::outcome::Ending;
-use super::tasks::logged;
+use super::tasks::{POLL, logged};
 use crate::github;
 use crate::publish::PublishError;
 use crate::run::Cause;
-use crate::store::Time;
+use crate::store::{LeaseLost, Run, Time};
 
 pub(super) const LEASE: TimeDelta = TimeDelta::seconds(30);
 pub(super) const RENEW_AFTER: Duration = Duration::from_secs(8);
@@ -20,6 +20,20 @@ pub(super) const MOST_TRIES: u32 = 25;
 
 pub(super) fn backoff(tries: u32) -> TimeDelta {
     TimeDelta::seconds(1 << tries.min(10)).min(TimeDelta::minutes(15))
+}
+
+/// Tries a repeatable step on the database again, so that its restart does not cost a run its work.
+pub(super) async fn through_outage<T, F>(step: impl Fn() -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    for _ in 0..3 {
+        match step().await {
+            Err(error) if !error.is::<LeaseLost>() => tokio::time::sleep(POLL).await,
+            result => return result,
+        }
+    }
+    step().await
 }
 
 impl Service {
@@ -35,6 +49,11 @@ impl Service {
             _ => now,
         };
         (tries < MOST_TRIES).then(|| soonest.max(now + backoff(tries)))
+    }
+
+    /// The run as it is now, or [`LeaseLost`].
+    pub(super) async fn still_held(&self, run: &Run) -> Result<Run> {
+        through_outage(|| async { self.store.read().await?.held_run(run).await }).await
     }
 
     /// Does `work`, and calls `renew` with the lease's new end for as long as that takes.

@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::Service;
 use super::claim::Claim;
 use super::host::RunHost;
-use super::leases::LEASE;
+use super::leases::{LEASE, RENEW_AFTER, through_outage};
 use super::outcome::Ending;
 use super::tasks::{POLL, caught, logged};
 use crate::config::Permissions;
@@ -84,7 +84,7 @@ impl Service {
             let look = async {
                 let held = self.store.read().await?.held_run(run).await?;
                 let now = self.clock.now();
-                if held.lease_until < Some(now + LEASE - super::leases::RENEW_AFTER) {
+                if held.lease_until < Some(now + LEASE - RENEW_AFTER) {
                     let mut db = self.store.write().await?;
                     db.extend_lease(run, now + LEASE).await?;
                     db.commit().await?;
@@ -138,7 +138,7 @@ impl Service {
             match &proposal.outcome {
                 // What a person cancelled keeps its half-done patch; what a stopping server ended starts again.
                 Outcome::Failed(_) if cancel.is_cancelled() && self.attendant.is_none() => {
-                    let run = self.store.read().await?.held_run(&claim.run).await?;
+                    let run = self.still_held(&claim.run).await?;
                     if run.cancelled_by.is_none() {
                         return Ok(Exit::HandedBack);
                     }
@@ -156,10 +156,10 @@ impl Service {
     }
 
     async fn deliver(&self, claim: &Claim, proposal: Proposal) -> Result<Exit> {
-        let run = self.store.read().await?.held_run(&claim.run).await?;
+        let run = self.still_held(&claim.run).await?;
         let reviewed = self.review(claim, &run, &proposal).await;
         let patch = reviewed.as_ref().map_or("", |reviewed| &reviewed.patch);
-        let run = self.keep(claim, &proposal, patch).await?;
+        let run = through_outage(|| self.keep(claim, &proposal, patch)).await?;
         match &proposal.outcome {
             _ if run.cancelled_by.is_some() => return Ok(Exit::HandedBack),
             Outcome::Failed(failure) => return Ok(Exit::Ended(failure.clone().into(), None)),

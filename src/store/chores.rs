@@ -43,7 +43,8 @@ row! {
 impl Db {
     /// Asks for the chore to be done by `due`. One that is backing off keeps its time.
     pub async fn want_chore(&mut self, kind: ChoreKind, target: i64, due: Time) -> Result<()> {
-        let sql = "INSERT INTO chores (kind, target, due_at, version) VALUES ($1, $2, $3, 0)
+        // Versions start from the time, so that a worker that comes late takes no new chore for its own.
+        let sql = "INSERT INTO chores (kind, target, due_at, version) VALUES ($1, $2, $3, $3)
                    ON CONFLICT (kind, target) DO UPDATE SET version = chores.version + 1,
                    due_at = CASE WHEN chores.due_at < $3 OR chores.attempts > 0 THEN chores.due_at ELSE $3 END";
         self.wake(Topic::Chores);
@@ -84,35 +85,29 @@ impl Db {
             .map(drop)
     }
 
-    /// It is next due `again`, or never; but if it was asked for meanwhile, it stays due.
-    pub async fn finish_chore(&mut self, chore: &Chore, again: Option<Time>) -> Result<()> {
+    /// It is next due `again`, or never. It stays due if it was asked for meanwhile, or if another
+    /// worker took it over, since then older news may have been written over newer.
+    pub async fn finish_chore(
+        &mut self,
+        chore: &Chore,
+        again: Option<Time>,
+        now: Time,
+    ) -> Result<()> {
         let Chore {
             kind,
             target,
             version,
             ..
         } = chore;
-        let unchanged = "kind = $1 AND target = $2 AND version = $3";
-        match &again {
-            Some(again) => {
-                self.execute(
-                    &format!("UPDATE chores SET due_at = $4 WHERE {unchanged}"),
-                    &[kind, target, version, again],
-                )
-                .await?
-            }
-            None => {
-                self.execute(
-                    &format!("DELETE FROM chores WHERE {unchanged}"),
-                    &[kind, target, version],
-                )
-                .await?
-            }
-        };
-        self.wake(Topic::Chores);
+        let sql = "DELETE FROM chores WHERE kind = $1 AND target = $2 AND version = $3";
+        let is_done = self.execute(sql, &[kind, target, version]).await? > 0;
         let sql =
             "UPDATE chores SET lease_until = NULL, attempts = 0 WHERE kind = $1 AND target = $2";
-        self.execute(sql, &[kind, target]).await.map(drop)
+        self.execute(sql, &[kind, target]).await?;
+        match if is_done { again } else { Some(now) } {
+            Some(due) => self.want_chore(*kind, *target, due).await,
+            None => Ok(()),
+        }
     }
 
     /// For a run on somebody's own checkout, which reports nothing to GitHub.
@@ -123,6 +118,7 @@ impl Db {
     }
 
     pub async fn put_off_chore(&mut self, chore: &Chore, until: Time) -> Result<()> {
+        self.want_chore(chore.kind, chore.target, until).await?;
         let sql = "UPDATE chores SET lease_until = NULL, due_at = $3, attempts = attempts + 1 WHERE kind = $1 AND target = $2";
         self.execute(sql, &[&chore.kind, &chore.target, &until])
             .await

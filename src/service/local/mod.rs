@@ -313,7 +313,7 @@ impl Service {
         if let Some(chore) = due {
             self.tidy().await?;
             let mut db = self.store.write().await?;
-            db.finish_chore(&chore, None).await?;
+            db.finish_chore(&chore, None, self.clock.now()).await?;
             db.commit().await?;
         }
         Ok(())

@@ -9,8 +9,10 @@ mod life;
 mod local;
 mod main_job;
 mod money;
+mod neighbours;
 mod organisation;
 mod repositories;
+mod thawed;
 mod time;
 
 use loops::store::{LoopRow, Run};
