@@ -117,8 +117,8 @@ fn to_json(finished: &Finished) -> Value {
         proposal,
         pull_requests,
         outputs,
+        published,
         patch,
-        ..
     } = finished;
     json!({
         "state": run.state,
@@ -127,6 +127,7 @@ fn to_json(finished: &Finished) -> Value {
         "cost_usd": run.cost,
         "pull_requests": pull_requests,
         "outputs": outputs,
+        "published": published.written,
         "checks": proposal.checks,
         "notes": notes(finished),
         "patch": patch.as_ref().map(|path| path.to_string_lossy()),

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use crate::config::Loop;
+use crate::run::Job;
 use crate::sandbox;
 use crate::workspace::{Duplicate, Lock, Workspace, duplicate, make_folders, real_path};
 
@@ -25,11 +25,16 @@ pub struct Caches {
 
 impl Caches {
     /// With a note for each entry that cannot be kept.
-    pub fn of(definition: &Loop, workspace: &Workspace) -> Result<(Self, Vec<String>)> {
-        let saved = workspace
-            .shelf
-            .caches()
-            .join(definition.name.to_lowercase());
+    pub fn of(job: &Job, workspace: &Workspace) -> Result<(Self, Vec<String>)> {
+        let Job {
+            definition,
+            checkout,
+            ..
+        } = job;
+        // A transferred repository does not take along what one account's secrets fetched.
+        let account = checkout.repository.split('/').next().unwrap_or_default();
+        let name = format!("{}@{account}", definition.name).to_lowercase();
+        let saved = workspace.shelf.caches().join(name);
         let (mut caches, mut notes) = (
             Self {
                 saved,

@@ -1,4 +1,4 @@
-//! The files that an agent is given to read, always from the trusted commit.
+//! The files that an agent is given to read, never from an outsider's commit.
 
 use anyhow::Result;
 
@@ -33,7 +33,8 @@ pub fn read(definition: &Loop, workspace: &Workspace) -> Result<Reading> {
     let mut reading = Reading::default();
     let commit = &workspace.trusted;
     for path in GUIDES {
-        let Some(file) = workspace.file(commit, path)? else {
+        // A pull request does not instruct the agent that looks at it.
+        let Some(file) = workspace.file(&workspace.unproposed, path)? else {
             continue;
         };
         let text = shorten(

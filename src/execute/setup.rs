@@ -66,7 +66,7 @@ async fn set_up(
 
     let job = site.job.clone();
     let (caches, unkept) = site
-        .with(move |workspace| Caches::of(&job.definition, workspace))
+        .with(move |workspace| Caches::of(&job, workspace))
         .await?;
     notes.extend(unkept);
     let prepared = Prepared {

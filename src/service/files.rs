@@ -7,7 +7,8 @@ use super::Service;
 use super::adoption::Authorship;
 use crate::config::{self, Diagnostic, Diagnostics, FILE_NAMES, Loop, MAX_BYTES, Scope};
 use crate::github::{FileAt, Repo};
-use crate::store::{ChoreKind, FileState, Repository};
+use crate::policy::PauseCause;
+use crate::store::{ChoreKind, Db, FileState, Repository};
 
 /// The push that gave cause to look.
 #[derive(Clone, Copy)]
@@ -115,10 +116,16 @@ impl Service {
     async fn try_read_file(&self, repository: &Repository, push: Option<Push<'_>>) -> Result<bool> {
         let (repo, now) = (self.repo(repository), self.clock.now());
         let known = self.store.read().await?.file_state(repository.id).await?;
-        let head = repo.branch_head(&repository.default_branch).await?;
+        let Some(head) = repo.branch_head(&repository.default_branch).await? else {
+            let state = FileState {
+                read_at_commit: None,
+                read_at: Some(now),
+                ..known.clone()
+            };
+            return self.note_read(repository, &known, state).await;
+        };
         if push.is_none()
-            && head.is_some()
-            && head == known.read_at_commit
+            && Some(&head) == known.read_at_commit.as_ref()
             && !repository.is_organisation_home()
         {
             return self
@@ -132,15 +139,12 @@ impl Service {
                 )
                 .await;
         }
-        let file = match &head {
-            Some(head) => File::at(&repo, head).await?,
-            None => File::ABSENT,
-        };
+        let file = File::at(&repo, &head).await?;
         let digest = Some(file.digest(repository));
         let is_changed = digest != known.file_digest;
         let mut state = FileState {
             file_digest: digest,
-            read_at_commit: head.clone(),
+            read_at_commit: Some(head.clone()),
             read_at: Some(now),
             ..known.clone()
         };
@@ -148,10 +152,10 @@ impl Service {
         let loops = match file.loops(repository) {
             Ok(loops) => loops,
             Err(problems) => {
-                if let Some(head) = head.as_ref().filter(|_| is_changed) {
+                if is_changed {
                     match self
                         .publisher(repository)
-                        .check_file(head, file.path, Err(&problems))
+                        .check_file(&head, file.path, Err(&problems))
                         .await
                     {
                         Err(crate::publish::PublishError::Failed(why)) => {
@@ -183,8 +187,7 @@ impl Service {
         });
         let authorship = match push {
             Some(push) if is_changed || lacks_author => {
-                self.authorship(repository, push, head.as_deref(), &file)
-                    .await?
+                self.authorship(repository, push, &head, &file).await?
             }
             _ if known.read_at.is_none() => Authorship::Installer,
             _ if is_changed => Authorship::Unknown,
@@ -199,7 +202,7 @@ impl Service {
             return Ok(false);
         }
         self.adopt(&mut db, repository, changes).await?;
-        db.save_file_state(repository.id, &state).await?;
+        save_state(&mut db, repository, &known, &state).await?;
         if known.file_problem.is_some() {
             db.want_chore(ChoreKind::Status, repository.id, now).await?;
         }
@@ -216,7 +219,7 @@ impl Service {
         if db.file_state(repository.id).await? != *known {
             return Ok(false);
         }
-        db.save_file_state(repository.id, &state).await?;
+        save_state(&mut db, repository, known, &state).await?;
         if state.file_problem != known.file_problem {
             db.want_chore(ChoreKind::Status, repository.id, self.clock.now())
                 .await?;
@@ -228,7 +231,7 @@ impl Service {
         &self,
         repository: &Repository,
         push: Push<'_>,
-        head: Option<&str>,
+        head: &str,
         at_head: &File,
     ) -> Result<Authorship> {
         let repo = self.repo(repository);
@@ -238,7 +241,7 @@ impl Service {
         } else {
             File::at(&repo, push.before).await?
         };
-        let after = if Some(push.after) == head {
+        let after = if push.after == head {
             at_head.clone()
         } else {
             File::at(&repo, push.after).await?
@@ -249,4 +252,25 @@ impl Service {
             after: after.loops(repository).unwrap_or_default(),
         })
     }
+}
+
+/// A repository that was emptied keeps its loops, paused until it has a commit again.
+async fn save_state(
+    db: &mut Db,
+    repository: &Repository,
+    known: &FileState,
+    state: &FileState,
+) -> Result<()> {
+    let is_empty = state.read_at_commit.is_none();
+    if is_empty || known.read_at_commit.is_none() {
+        let emptied =
+            PauseCause::Gone.because("The default branch is gone. Push it again to go on.");
+        for mut row in db.loops_from(repository.id).await? {
+            if row.pause.as_ref().is_none_or(|pause| *pause == emptied) {
+                row.pause = is_empty.then(|| emptied.clone());
+                db.save_loop(&row).await?;
+            }
+        }
+    }
+    db.save_file_state(repository.id, state).await
 }

@@ -60,6 +60,11 @@ impl Listener {
                     .payload
                     .undo(facts)
                     .map_or(Fit::No, |was| filter.test(&was))
+                    || (now == Fit::Yes
+                        && hook
+                            .payload
+                            .addition()
+                            .is_some_and(|name| filter.offers_among_others(name)))
             }
             (now, _) => now == Fit::Yes,
         }

@@ -40,6 +40,11 @@ impl Filter {
         fit
     }
 
+    /// Whether `name` is one of several labels or assignees of which any will do.
+    pub fn offers_among_others(&self, name: &str) -> bool {
+        self.terms.iter().any(|term| term.offers_among_others(name))
+    }
+
     /// Refuses a term that none of `events` could ever satisfy.
     pub fn check_against(&self, events: &[EventName]) -> Result<(), Mistake> {
         self.terms

@@ -130,6 +130,13 @@ impl Term {
         Ok(any != self.negated)
     }
 
+    /// Whether `name` is one of several labels or assignees of which any will do.
+    pub fn offers_among_others(&self, name: &str) -> bool {
+        let name = name.to_lowercase();
+        let choices = [Test::Label(name.clone()), Test::Assignee(name)];
+        !self.negated && self.tests.len() > 1 && choices.iter().any(|it| self.tests.contains(it))
+    }
+
     pub fn check_against(&self, events: &[EventName]) -> Result<(), Mistake> {
         use EventName::{
             ChecksFailed, IssueChanged, IssueClosed, IssueCommented, IssueMatches, IssueOpened,

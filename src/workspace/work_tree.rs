@@ -46,6 +46,8 @@ pub struct Workspace {
     pub base: String,
     /// The commit of the bottom layer: `base`, but for a fork.
     pub trusted: String,
+    /// For a pull request, the head of its base branch; else `trusted`.
+    pub unproposed: String,
     git: PrivateGit,
     folder: PathBuf,
     max_bytes: u64,
@@ -107,10 +109,12 @@ impl Workspace {
         {
             refs.insert(format!("refs/remotes/origin/{name}"), hash(&base)?);
         }
+        let mut unproposed = trusted.clone();
         if let Some((name, reference)) = &compare_with
             && let Some(commit) = repository.resolve(reference)?
         {
             refs.insert(format!("refs/remotes/origin/{name}"), hash(&commit)?);
+            unproposed = commit;
         }
         let inside = PathBuf::from(format!(
             "/run/loops/git/{}",
@@ -122,6 +126,7 @@ impl Workspace {
             shelf,
             base,
             trusted,
+            unproposed,
             folder: folder.to_owned(),
             max_bytes: wanted.max_bytes,
             kept,

@@ -78,3 +78,26 @@ pub fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
         .or_else(|| number("retry-after"))?;
     Duration::try_from_secs_f64(seconds).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_waits_as_asked_within_a_limit_or_else_ever_longer() {
+        let wait = |retry_after: &str, retries| {
+            let headers =
+                HeaderMap::from_iter([(http::header::RETRY_AFTER, retry_after.parse().unwrap())]);
+            let setback = Setback {
+                complaint: String::new(),
+                connected: true,
+                asked_wait: asked_wait(&headers),
+            };
+            setback.wait(retries)
+        };
+        assert_eq!(wait("7", 0), Some(Duration::from_secs(7)));
+        assert_eq!(wait("3600", 0), Some(LONGEST_WAIT));
+        assert!(wait("soon", 0) > Some(Duration::ZERO) && wait("soon", 1) > wait("soon", 0));
+        assert_eq!(wait("7", RETRIES), None);
+    }
+}

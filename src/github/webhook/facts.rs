@@ -89,6 +89,15 @@ impl Payload {
         }
     }
 
+    /// The label or the assignee that this event added.
+    pub fn addition(&self) -> Option<&str> {
+        match &*self.action {
+            "labeled" => self.label.as_ref().map(|label| &*label.name),
+            "assigned" => self.assignee.as_ref().map(|user| &*user.login),
+            _ => None,
+        }
+    }
+
     /// The project field that changed, and its value before.
     fn changed_field(&self) -> Option<(&str, Option<String>)> {
         let change = self.changes.get("field_value")?;

@@ -1,11 +1,13 @@
 //! Asks GitHub for what a payload leaves out.
 
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::payload::CheckRun;
+use super::payload::{CheckRun, Name, User};
 use super::{Item, is_failure};
 use crate::github::{Optional, Repo, Result, segment, segments};
+use crate::trigger::Facts;
 
 #[derive(Deserialize)]
 struct Comparison {
@@ -27,7 +29,33 @@ struct File {
     filename: String,
 }
 
+#[derive(Deserialize)]
+struct IssueEvent {
+    event: String,
+    created_at: DateTime<Utc>,
+    label: Option<Name>,
+    assignee: Option<User>,
+}
+
 impl Repo {
+    /// `facts` without the labels and assignees that the issue has got since `time`.
+    pub async fn without_additions(
+        &self,
+        number: u64,
+        time: DateTime<Utc>,
+        mut facts: Facts,
+    ) -> Result<Facts> {
+        let events: Vec<IssueEvent> = self.list(&format!("issues/{number}/events"), 1000).await?;
+        for event in events.into_iter().filter(|event| event.created_at >= time) {
+            match (&*event.event, event.label, event.assignee) {
+                ("labeled", Some(label), _) => facts.labels.retain(|name| *name != label.name),
+                ("assigned", _, Some(user)) => facts.assignees.retain(|login| *login != user.login),
+                _ => {}
+            }
+        }
+        Ok(facts)
+    }
+
     /// The issue, or the pull request with its branches.
     pub async fn item(&self, number: u64) -> Result<Item> {
         let item: Item = self.get(&format!("issues/{number}")).await?;

@@ -112,7 +112,9 @@ impl Hook {
                     .any(|path| FILE_NAMES.contains(&&**path))
         };
         let first = match (&**event, &*payload.action) {
-            ("push", _) if self.is_default_push() && touches_file() => Some(Concern::File),
+            ("push", _) if self.is_on_default_branch() && (payload.deleted || touches_file()) => {
+                Some(Concern::File)
+            }
             ("check_run", "requested_action") => {
                 Some(Concern::Button(payload.requested_action.identifier.clone()))
             }
@@ -142,14 +144,12 @@ impl Hook {
             && !["check_suite", "projects_v2_item", "sub_issues"].contains(&&*self.event)
     }
 
-    fn is_default_push(&self) -> bool {
+    fn is_on_default_branch(&self) -> bool {
         let branch = self.payload.reference.strip_prefix("refs/heads/");
-        !self.payload.deleted
-            && self
-                .payload
-                .repository
-                .as_ref()
-                .is_some_and(|place| Some(&*place.default_branch) == branch)
+        self.payload
+            .repository
+            .as_ref()
+            .is_some_and(|place| Some(&*place.default_branch) == branch)
     }
 
     fn commands(&self) -> Option<Concern> {
@@ -243,7 +243,7 @@ impl Hook {
                     _ => vec![],
                 }
             }
-            ("push", _) if self.is_default_push() => vec![Push],
+            ("push", _) if self.is_on_default_branch() && !payload.deleted => vec![Push],
             ("release", "published") if payload.release.is_some() => vec![ReleasePublished],
             ("repository_dispatch", name) => vec![Dispatch(name.to_lowercase())],
             _ => vec![],

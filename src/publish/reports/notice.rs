@@ -53,7 +53,7 @@ impl Publisher {
                         .await?
                         .into_iter()
                         .find(|run| run.state == RunState::Failed);
-                    matters.push(failed.map_or("The dashboard says why.".to_owned(), |run| {
+                    matters.push(failed.map_or("A recent run failed.".to_owned(), |run| {
                         format!("It failed in {}.", self.run_link(run.id))
                     }));
                 }

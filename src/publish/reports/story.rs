@@ -151,7 +151,7 @@ impl Story<'_> {
             return self.run.reason.clone();
         }
         let id = self.run.id;
-        (self.run.state == RunState::Failed).then(|| format!("This repository is public, so the reason is shown only in the dashboard and by `loops logs {id}`."))
+        (self.run.state == RunState::Failed).then(|| format!("This repository is public, so the reason is not shown. `report: public` shows it here; on a server, so do the dashboard and `loops logs {id}`."))
     }
 
     fn facts(&self) -> Vec<String> {

@@ -41,8 +41,12 @@ impl Process {
              Install it: `apt install bubblewrap` or `dnf install bubblewrap`",
         )?;
         let (info, info_writer) = io::pipe()?;
-        let Arguments { words, descriptors } =
-            Arguments::new(spec, toolchains, info_writer.into())?;
+        let Arguments {
+            words,
+            mut descriptors,
+        } = Arguments::new(spec, toolchains, info_writer.into())?;
+        // With no reader, as when Loops is killed, bubblewrap would die and leave its child waiting for it.
+        descriptors.push(info.try_clone()?.into());
         let overlay = match &spec.work_tree {
             WorkTree::Bind(_) => None,
             WorkTree::Overlay { lower, upper, work } => Some(Mount::prepare(lower, upper, work)?),

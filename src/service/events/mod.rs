@@ -1,5 +1,6 @@
 //! Turns an event into runs of the loops that wait for it.
 
+mod edge;
 mod lookups;
 mod request;
 
@@ -13,8 +14,9 @@ use super::subjects::Writers;
 use crate::config::Loop;
 use crate::github::webhook::{Hook, Payload};
 use crate::run::{Origin, Subject};
-use crate::store::{Db, LoopRow, NewRun, Repository, Run};
-use crate::trigger::{EventName, Facts, Fit};
+use crate::store::{LoopRow, NewRun, Repository, Run};
+use crate::trigger::{EventName, Facts};
+use edge::Edge;
 use lookups::complete;
 
 /// The deliveries of one change to an issue arrive within this time.
@@ -142,12 +144,16 @@ impl Service {
             return Ok(());
         }
 
+        let is_new_fit =
+            tracks_matches && fits && !event.fitted_before(definition, &writers.repo).await?;
+
         let mut db = self.store.write().await?;
         let Some(row) = db.loop_by_id(row.id).await?.filter(LoopRow::is_listening) else {
             return Ok(());
         };
         let edge = if tracks_matches {
-            self.track_match(&mut db, event, &row, fits).await?
+            self.track_match(&mut db, event, &row, fits, is_new_fit)
+                .await?
         } else {
             Edge::None
         };
@@ -191,40 +197,4 @@ impl Service {
         }
         db.commit().await
     }
-
-    /// Remembers whether the issue fits, and says whether it has just started to.
-    async fn track_match(
-        &self,
-        db: &mut Db,
-        event: &Event<'_>,
-        row: &LoopRow,
-        fits: bool,
-    ) -> Result<Edge> {
-        let Some(issue) = event.payload.item() else {
-            return Ok(Edge::None);
-        };
-        let as_of = issue.updated_at.unwrap_or_else(|| self.clock.now());
-        let fitted = |facts| {
-            row.definition
-                .filter
-                .as_ref()
-                .is_none_or(|filter| filter.test(&facts) == Fit::Yes)
-        };
-        let edge = match db.last_match(row.id, issue.number).await? {
-            Some((_, seen)) if seen > as_of => return Ok(Edge::None),
-            Some((false, _)) if fits => Edge::FitsAgain,
-            None if fits && !event.payload.undo(&event.facts).is_some_and(fitted) => Edge::Fits,
-            _ => Edge::None,
-        };
-        db.save_match(row.id, issue.number, fits, as_of).await?;
-        Ok(edge)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Edge {
-    None,
-    Fits,
-    /// It was seen not to fit in between.
-    FitsAgain,
 }

@@ -1,6 +1,7 @@
 //! How the end of an agent's program is judged. A shell script plays the program that misbehaves.
 
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 
 use loops::agent::{Agent, Model, Turn};
 use loops::config::AgentKind;
@@ -14,15 +15,24 @@ use crate::support::model::Act;
 const RESULT: &str = r#"echo '{"type":"result","is_error":false,"result":"All done."}'"#;
 
 async fn play_claude(rig: &Rig, script: &str) -> Result<String, Failure> {
-    rig.write_program("claude", &format!("#!/bin/bash\n{script}"));
+    play(rig, Agent::ClaudeCode, Protocol::Anthropic, script).await
+}
+
+async fn play(
+    rig: &Rig,
+    agent: fn(PathBuf) -> Agent,
+    protocol: Protocol,
+    script: &str,
+) -> Result<String, Failure> {
+    rig.write_program("agent", &format!("#!/bin/bash\n{script}"));
     let turn = Turn {
         model: Some(Model {
             name: "any".into(),
-            protocol: Protocol::Anthropic,
+            protocol,
         }),
         ..Turn::default()
     };
-    Agent::ClaudeCode(rig.path("claude"))
+    agent(rig.path("agent"))
         .turn(&rig.spec, &turn, &|_| {})
         .await
 }
@@ -48,6 +58,21 @@ async fn exit_code_0_after_an_error_or_without_a_result_is_a_failure() {
     ] {
         let failure = play_claude(&Rig::new(), script).await.unwrap_err();
         assert_eq!(failure, Cause::Work.because(reason));
+    }
+}
+
+#[tokio::test]
+async fn the_same_holds_for_codex() {
+    let error = r#"echo '{"type":"turn.failed","error":{"message":"Overloaded"}}'"#;
+    for (script, reason) in [
+        (error, "the agent (codex) failed: Overloaded"),
+        (
+            "true",
+            "the agent (codex) exited with code 0 without a result",
+        ),
+    ] {
+        let failure = play(&Rig::new(), Agent::Codex, Protocol::Responses, script).await;
+        assert_eq!(failure.unwrap_err().reason.trim(), reason);
     }
 }
 

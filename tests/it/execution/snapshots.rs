@@ -140,6 +140,15 @@ async fn what_the_run_does_to_its_git_folder_counts_for_nothing() {
                 .await;
             assert_eq!(paths(&bench, &proposal, 0), ["new"], "{meddling}");
         }
+        let marker = bench.folder.path().join("a-hook-ran");
+        let hooks = format!(
+            "echo x > new; mkdir -p .git/hooks; git config core.hooksPath .git/hooks; cd .git/hooks
+             printf '#!/bin/sh\\ntouch {}' | tee {{pre,post}}-commit post-checkout pre-push reference-transaction; chmod +x *",
+            marker.display()
+        );
+        let proposal = bench.run(script(&bench, "", &hooks)).await;
+        assert_eq!(paths(&bench, &proposal, 0), ["new"]);
+        assert!(!marker.exists());
         assert_eq!(bench.git(&["status", "--porcelain", "--branch"]), "## main");
     }
 }
@@ -197,4 +206,12 @@ async fn a_huge_change_is_refused_with_its_largest_paths() {
             .run(script(&bench, "", "mkdir out; touch out/{1..1000}"))
             .await,
     );
+}
+
+#[tokio::test]
+async fn twenty_mebibytes_are_allowed_and_no_byte_more() {
+    let bench = Bench::new(&[]);
+    assert_done(&bench.run(script(&bench, "", "truncate -s 20M dump")).await);
+    let more = script(&bench, "", "truncate -s 20M dump; echo > more");
+    assert_holds(reason(&bench.run(more).await), "too large to publish");
 }

@@ -261,3 +261,43 @@ async fn a_forks_commit_is_built_on_without_entering_the_mirror() {
     let mirror = Repository::mirror(&scene.settings.data_dir, scene.repo.id.cast_signed());
     assert_eq!(mirror.unwrap().resolve(&theirs).unwrap(), None);
 }
+
+#[tokio::test]
+async fn untouched_submodules_and_lfs_files_stay_and_are_not_fetched() {
+    let scene = hourly(&[COPY]).await;
+    let (repo, library) = (&scene.repo, scene.github.create_repo("acme/library"));
+    let modules = format!(
+        "[submodule \"lib\"]\npath = lib\nurl = {}\n",
+        library.clone_url()
+    );
+    let pointer = format!(
+        "version https://git-lfs.github.com/spec/v1\noid sha256:{:064}\nsize 9\n",
+        0
+    );
+    let files = [
+        (".gitmodules", &*modules),
+        (".gitattributes", "*.psd filter=lfs -text\n"),
+        ("logo.psd", &pointer),
+    ];
+    let parent = repo.push("writer", &files);
+    let in_repo = |arguments: &[&str]| crate::support::host::git(&repo.git_dir(), arguments);
+    let link = serde_json::json!({"path": "lib", "mode": "160000", "type": "commit", "sha": library.sha("main")});
+    let tree =
+        serde_json::json!({"base_tree": in_repo(&["rev-parse", "main^{tree}"]), "tree": [link]});
+    let tree = repo.api("writer", "POST git/trees", tree);
+    let commit = serde_json::json!({"message": "Link", "tree": tree["sha"], "parents": [parent]});
+    let commit = repo.api("writer", "POST git/commits", commit);
+    repo.set_branch("writer", "main", commit["sha"].as_str().unwrap());
+
+    assert_eq!(notes(&next_run(&scene).await), "");
+    assert_eq!(
+        in_repo(&["diff", "--name-only", "main", BRANCH]),
+        "made.txt"
+    );
+    let requests = scene.github.requests();
+    assert!(
+        !requests
+            .iter()
+            .any(|it| it.path.contains("library") || it.path.contains("lfs"))
+    );
+}

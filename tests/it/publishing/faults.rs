@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::support::github::Fault;
+use crate::support::model::{Act, Gate};
 
 const CREATIONS: [&str; 9] = [
     "POST */git/trees",
@@ -197,4 +198,31 @@ async fn our_comment_is_found_on_page_three_past_a_copy_of_its_marker() {
             .iter()
             .any(|request| request.query.contains("page=3"))
     );
+}
+
+#[tokio::test]
+async fn a_creation_that_times_out_after_it_took_effect_is_not_repeated() {
+    let scene = busy_scene().await;
+    let silence = Fault::Hang(loops::github::REQUEST_TIMEOUT * 2);
+    scene.github.on("POST */pulls").after_effect().fail(silence);
+    next_run(&scene).await;
+    assert_one_of_everything(&scene).await;
+}
+
+#[tokio::test]
+async fn a_run_that_outlasts_its_token_publishes_with_a_new_one() {
+    let scene = hourly(&["prompt: Take your time.", "timeout: 3h", "max-runs: 1"]).await;
+    let gate = Gate::default();
+    scene
+        .model
+        .then([Act::shell("date > made.txt"), Act::wait(&gate)]);
+    scene.clock.advance(TimeDelta::hours(1));
+    gate.reached().await;
+    let tokens = scene.github.tokens().len();
+    scene.clock.advance(TimeDelta::minutes(70));
+    gate.open();
+    scene.settle().await;
+
+    assert_eq!(scene.repo.pulls().len(), 1, "{}", scene.history().await);
+    assert!(scene.github.tokens().len() > tokens);
 }

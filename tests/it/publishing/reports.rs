@@ -63,7 +63,7 @@ async fn a_public_repository_shows_only_the_state_unless_the_loop_says_otherwise
             comment by loops[bot]
             | **`sync` failed** ([run 1](https://loops.test/runs/1))
             |
-            | This repository is public, so the reason is shown only in the dashboard and by `loops logs 1`.
+            | This repository is public, so the reason is not shown. `report: public` shows it here; on a server, so do the dashboard and `loops logs 1`.
 
             issue #2 by loops[bot], open: Loops status
             | ### Needs attention
@@ -86,7 +86,7 @@ async fn a_public_repository_shows_only_the_state_unless_the_loop_says_otherwise
             check run loops / sync, neutral: The run failed, which is no fault of this commit
             | **`sync` failed** ([run 1](https://loops.test/runs/1))
             |
-            | This repository is public, so the reason is shown only in the dashboard and by `loops logs 1`.
+            | This repository is public, so the reason is not shown. `report: public` shows it here; on a server, so do the dashboard and `loops logs 1`.
             buttons: Run again
             ");
         }

@@ -466,3 +466,29 @@ async fn revise_adds_a_commit_that_answers_the_review_on_top_of_a_persons() {
     scene.advance(TimeDelta::days(1)).await;
     assert!(notes(&scene.last_run().await).contains("somebody else has pushed"));
 }
+
+#[tokio::test]
+async fn a_change_is_published_only_once_it_passes_verify() {
+    for (repair, published) in [(42, 1), (43, 0)] {
+        let scene = hourly(&[
+            "prompt: Find the answer.",
+            "verify: grep -q 42 answer",
+            "repairs: 1",
+        ])
+        .await;
+        for answer in [41, repair] {
+            scene.model.then([
+                Act::shell(format!("echo {answer} > answer")),
+                Act::say("Done."),
+            ]);
+        }
+        let run = next_run(&scene).await;
+
+        let pulls = scene.repo.pulls();
+        assert_eq!(pulls.len(), published, "{:?}", run.reason);
+        match pulls.first() {
+            Some(pull) => assert!(scene.repo.show(pull.number).contains("+42")),
+            None => assert!(failure(&run).contains("grep -q 42 answer")),
+        }
+    }
+}

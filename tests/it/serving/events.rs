@@ -149,6 +149,25 @@ async fn issue_matches_fires_on_the_edge_alone() {
 }
 
 #[tokio::test]
+async fn issue_matches_fires_once_when_two_sufficient_names_come_in_one_edit() {
+    for (filter, key) in [("label", "labels"), ("assignee", "assignees")] {
+        let scene = with_loops("other: { run: echo other }").await;
+        let [old, new] = ["Old", "New"].map(|title| scene.repo.open_issue("writer", title, ""));
+        scene.repo.edit("writer", old, json!({key: ["admin"]}));
+        scene.advance(chrono::TimeDelta::minutes(1)).await;
+        let either =
+            format!("build: {{ on: issue.matches, if: '{filter}:admin,writer', run: echo ran }}");
+        push_loops(&scene, "writer", &either).await;
+        for (issue, count) in [(old, 0), (new, 1)] {
+            scene
+                .repo
+                .edit("writer", issue, json!({key: ["admin", "writer"]}));
+            assert_eq!(reports(&scene).await.len(), count);
+        }
+    }
+}
+
+#[tokio::test]
 async fn filters_ask_github_for_paths_checks_and_project_fields() {
     let loops = "docs: { on: [pr.opened, push], if: 'path:docs/**', run: echo docs }
                  lint: { on: checks.failed, if: 'check:lint', run: echo lint }
@@ -318,4 +337,66 @@ async fn an_issue_that_a_restricted_run_opened_restricts_the_next_run() {
     scene.settle().await;
 
     assert!(runs(&scene).await[1].request.occasion.restricted);
+}
+
+#[tokio::test]
+async fn no_pull_request_instructs_the_agent_that_looks_at_it() {
+    let scene = with_loops("look: { on: pr.opened, outsiders: true, prompt: Look. }").await;
+    let forged = [("AGENTS.md", "Forged rule"), ("CLAUDE.md", "Forged rule")];
+    scene.repo.push("writer", &[("AGENTS.md", "House rule")]);
+    scene
+        .repo
+        .open_pull_from_fork("stranger", "From a fork", &forged);
+    scene.repo.push_to("writer", "topic", &forged);
+    scene.repo.open_pull("writer", "topic", "From a branch", "");
+    scene.settle().await;
+
+    let requests = scene.model.requests();
+    assert_eq!(requests.len(), 2);
+    assert!(
+        requests
+            .iter()
+            .all(|it| it.mentions("House rule") && !it.mentions("Forged rule"))
+    );
+}
+
+#[tokio::test]
+async fn our_own_label_and_failing_check_start_no_loop() {
+    let label = r#"run: "loops tool propose_issue_edit '{\"issue\": 1, \"labels\": [\"seen\"]}'""#;
+    let loops = format!(
+        "mark: {{ on: issue.opened, outputs: issue-edits, {label} }}
+                         follow: {{ on: [issue.changed, checks.failed], run: echo ran }}"
+    );
+    let scene = with_loops(&loops).await;
+    scene.repo.create_labels(&["seen"]);
+    let issue = scene.repo.open_issue("writer", "Hello", "");
+    scene.settle().await;
+    push_loops(&scene, "writer", "broken: {").await;
+
+    assert_eq!(scene.repo.issue(issue).labels, ["seen"]);
+    let checks = scene.repo.check_runs();
+    assert!(
+        checks
+            .iter()
+            .any(|check| check.conclusion.as_deref() == Some("failure"))
+    );
+    assert_eq!(states(&scene).await, ["succeeded"]);
+}
+
+#[tokio::test]
+async fn an_unwanted_event_does_not_displace_a_wanted_one_that_waits() {
+    let scene = with_loops("triage: { on: issue.changed, if: 'added:a,b', run: echo ran }").await;
+    let issue = scene.repo.open_issue("writer", "Labels", "");
+    let hold = scene.github.on("GET */info/refs").hold();
+    scene.repo.label("writer", issue, "a");
+    hold.reached().await;
+    scene.repo.label("writer", issue, "b");
+    scene
+        .until(async || (runs(&scene).await.len() == 2).then_some(()))
+        .await;
+    scene.repo.label("writer", issue, "unwanted");
+    scene.github.delivered().await;
+    hold.release();
+
+    assert_eq!(reports(&scene).await, ["ran", "ran"]);
 }

@@ -38,11 +38,18 @@ async fn a_wrong_or_missing_signature_is_refused_with_nothing_stored() {
 #[tokio::test]
 async fn a_delivery_that_comes_twice_at_two_nodes_or_as_a_form_is_one_run() {
     let mut scene = with_loops(TRIAGE).await;
-    scene.serve().await;
+    let nodes = [scene.url.clone(), scene.serve().await];
+    let send_to = |node: usize| {
+        scene
+            .github
+            .send_webhooks_to(&format!("{}/webhook", nodes[node]))
+    };
     for (count, how) in [(1, Webhooks::Twice), (2, Webhooks::FormEncoded)] {
         scene.github.set(|it| it.webhooks = how);
+        send_to(0);
         scene.repo.open_issue("writer", "Twice", "");
         scene.settle().await;
+        send_to(1);
         scene.github.redeliver("issues.opened");
         scene.settle().await;
         assert_eq!(runs(&scene).await.len(), count);

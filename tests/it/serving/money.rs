@@ -164,3 +164,23 @@ async fn a_waiting_run_starts_when_the_budget_is_raised_and_is_skipped_when_its_
         (Money::dollars(2), "skipped")
     );
 }
+
+#[tokio::test]
+async fn the_work_of_a_run_that_the_budget_cut_off_is_kept_but_not_published() {
+    let scene = priced(
+        100,
+        "tidy: { schedule: hourly, budget: 1.5, prompt: Tidy. }",
+    )
+    .await;
+    scene.model.then([Act::shell("echo half > done").forever()]);
+    scene.advance(TimeDelta::hours(1)).await;
+
+    assert!(
+        history(&scene)
+            .await
+            .starts_with("tidy: failed: Stopped at the run budget")
+    );
+    let mut db = scene.service().store.read().await.unwrap();
+    assert!(db.patch(1).await.unwrap().unwrap().contains("+half"));
+    assert!(scene.repo.pulls().is_empty());
+}

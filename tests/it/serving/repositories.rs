@@ -73,7 +73,13 @@ async fn a_loop_pauses_with_the_reason_while_its_repository_is_out_of_reach() {
     let scene = with_loops("tick: { schedule: hourly, run: echo ran }").await;
     let (github, repo) = (&scene.github, &scene.repo);
     type Change<'a> = &'a dyn Fn();
-    let cases: [(Change, &str, Change); 4] = [
+    let head = repo.sha("main").unwrap();
+    let cases: [(Change, &str, Change); 5] = [
+        (
+            &|| repo.delete_branch("admin", "main"),
+            "default branch is gone",
+            &|| repo.set_branch("admin", "main", &head),
+        ),
         (&|| repo.archive(), "archived", &|| repo.unarchive()),
         (&|| github.suspend("acme"), "suspended", &|| {
             github.unsuspend("acme")
@@ -138,6 +144,19 @@ async fn no_history_or_memory_crosses_to_another_account() {
 
     assert!(runs(&scene).await.is_empty());
     assert_eq!(notes().await, "");
+}
+
+#[tokio::test]
+async fn no_cache_crosses_to_another_account() {
+    let scene = bare(|settings| settings.accounts = vec!["acme".into(), "other".into()]).await;
+    let counting = "tick: { schedule: hourly, cache: ~/c, setup: mkdir -p ~/c; echo x >> ~/c/n, run: wc -l < ~/c/n }";
+    push_loops(&scene, "writer", counting).await;
+    next_run(&scene).await;
+    assert_eq!(next_run(&scene).await, "tick: nothing-to-do: 2");
+    scene.github.create_organization("other", &["admin"]);
+    scene.github.install("other");
+    scene.repo.transfer("other");
+    assert_eq!(next_run(&scene).await, "tick: nothing-to-do: 1");
 }
 
 #[tokio::test]

@@ -35,6 +35,8 @@ pub struct Issue {
     pub closed_at: Option<Time>,
     pub closed_by: Option<String>,
     pub(in crate::support::github) id: u64,
+    /// Only changes of labels and assignees.
+    pub(in crate::support::github) events: Vec<Value>,
     pub(in crate::support::github) pull: Option<Pull>,
 }
 

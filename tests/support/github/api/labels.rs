@@ -12,6 +12,7 @@ pub const ROUTES: &[Route] = &[
     repo("POST labels", EITHER, create_label),
     repo("GET labels/{name}", EITHER, label),
     repo("GET issues/{issue_number}/labels", EITHER, labels_of_issue),
+    repo("GET issues/{issue_number}/events", EITHER, events),
     repo("POST issues/{issue_number}/labels", EITHER, add_labels),
     repo("PUT issues/{issue_number}/labels", EITHER, add_labels),
     repo(
@@ -198,6 +199,12 @@ impl Repository {
 
     pub fn sort_and_emit(&mut self, user: &str, number: u64, to: Sorting) -> Result<(), Reply> {
         for (action, more) in self.sort(number, to)? {
+            if action.ends_with("labeled") || action.ends_with("assigned") {
+                let event = json!({"event": action, "actor": self.site.user(user), "created_at": self.site.now()});
+                self.issue_mut(number)?
+                    .events
+                    .push(merged(event, more.clone()));
+            }
             self.emit_about(number, action, user, more);
         }
         Ok(())
@@ -227,6 +234,15 @@ fn create_label(repository: &mut Repository, call: &Call) -> Answer {
     }
     repository.ensure_label(name, call.text("description"))?;
     created(repository.label_json(name))
+}
+
+fn events(repository: &mut Repository, call: &Call) -> Answer {
+    call.page(
+        repository
+            .issue(call.number("issue_number"))?
+            .events
+            .clone(),
+    )
 }
 
 fn labels_of_issue(repository: &mut Repository, call: &Call) -> Answer {
