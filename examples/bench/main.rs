@@ -59,6 +59,9 @@ async fn main() {
     if wants("latency") {
         latency::measure().await;
     }
+    if wants("idle") {
+        webhooks::idle().await;
+    }
     if wants("webhooks") {
         webhooks::measure().await;
     }

@@ -174,3 +174,21 @@ pub async fn measure() {
         ratio("Loops to Probot", &ours, &theirs);
     }
 }
+
+/// A server that starts again on an installation, and has compared it with GitHub.
+pub async fn idle() {
+    let mut scene = crate::quick_scene().await;
+    let mut server = crate::serve(&mut scene, FILE).await;
+    let (mut resident, mut own) = (Vec::new(), Vec::new());
+    for _ in 0..REPEATS {
+        server.stop().await;
+        server.restart().await;
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        scene.settle().await;
+        resident.push(mebibytes(server.id(), "VmRSS"));
+        own.push(mebibytes(server.id(), "RssAnon"));
+    }
+    server.stop().await;
+    row("memory, idle", &resident, "MiB");
+    row("of that, not pages of the program's files", &own, "MiB");
+}

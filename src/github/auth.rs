@@ -52,6 +52,8 @@ type Slot = Arc<tokio::sync::Mutex<Option<Token>>>;
 pub(super) struct AppAuth {
     id: u64,
     key: EncodingKey,
+    /// With the second in which it was signed.
+    jwt: Mutex<Option<(i64, SecretString)>>,
     tokens: Mutex<HashMap<Scope, Slot>>,
     limits: Mutex<HashMap<i64, Arc<Limits>>>,
 }
@@ -65,6 +67,7 @@ impl AppAuth {
         Ok(Self {
             id: credentials.id,
             key,
+            jwt: Mutex::default(),
             tokens: Mutex::default(),
             limits: Mutex::default(),
         })
@@ -72,11 +75,16 @@ impl AppAuth {
 
     /// `now` is GitHub's time. It allows ten minutes, and refuses them from a clock a second fast.
     pub fn jwt(&self, now: DateTime<Utc>) -> Result<SecretString> {
-        let now = now.timestamp();
+        let (now, mut kept) = (now.timestamp(), self.jwt.lock());
+        if let Some((_, jwt)) = kept.as_ref().filter(|(signed, _)| *signed == now) {
+            return Ok(jwt.clone());
+        }
         let claims = json!({"iss": self.id.to_string(), "iat": now - 60, "exp": now + 9 * 60});
-        jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &self.key)
+        let jwt = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &self.key)
             .map(SecretString::from)
-            .map_err(|error| unusable(format!("the App's private key cannot sign: {error}")))
+            .map_err(|error| unusable(format!("the App's private key cannot sign: {error}")))?;
+        *kept = Some((now, jwt.clone()));
+        Ok(jwt)
     }
 
     pub fn calls_left(&self) -> Vec<(i64, i64)> {

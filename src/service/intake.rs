@@ -8,9 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::Service;
 use crate::clock::Clock;
 use crate::github::webhook::{Concern, Hook, Payload, is_signed};
-use crate::store::{NewDelivery, Store, Time};
-
-const LARGEST_BATCH: usize = 512;
+use crate::store::{NewDelivery, ROWS_IN_A_STATEMENT, Store, Time};
 
 pub struct Webhook<'a> {
     pub event: &'a str,
@@ -42,17 +40,13 @@ pub(super) struct Intake {
 
 impl Intake {
     pub fn start(store: Store, clock: Clock) -> Self {
-        let (queue, mut entries) = mpsc::channel::<Entry>(LARGEST_BATCH);
+        let (queue, mut entries) = mpsc::channel::<Entry>(ROWS_IN_A_STATEMENT);
         tokio::spawn(async move {
             let mut batch = Vec::new();
-            while entries.recv_many(&mut batch, LARGEST_BATCH).await > 0 {
+            while entries.recv_many(&mut batch, ROWS_IN_A_STATEMENT).await > 0 {
                 let (deliveries, answers): (Vec<_>, Vec<_>) = batch.drain(..).unzip();
-                let stored = async {
-                    let mut db = store.write().await?;
-                    db.add_deliveries(&deliveries, clock.now()).await?;
-                    db.commit().await
-                };
-                let stored = stored.await.map_err(|error| format!("{error:#}"));
+                let stored = store.add_deliveries(&deliveries, clock.now()).await;
+                let stored = stored.map_err(|error| format!("{error:#}"));
                 for answer in answers {
                     let _ = answer.send(stored.clone());
                 }

@@ -17,6 +17,8 @@ use crate::store::{ChoreKind, Topic};
 
 /// How often the database is asked when no wake-up comes.
 pub(super) const POLL: Duration = Duration::from_secs(1);
+/// In a flood of wake-ups for work that is not ready, a queue is looked at no more often.
+const AFTER_A_VAIN_LOOK: Duration = Duration::from_millis(5);
 /// What is under way gets this long to end when the server stops.
 const GRACE: Duration = Duration::from_secs(20);
 const DELIVERIES_AT_ONCE: usize = 16;
@@ -93,17 +95,21 @@ impl Service {
         take: impl Fn() -> BoxFuture<'a, Result<Option<Task>>>,
     ) {
         let mut wake = self.store.watch(topic);
-        let mut tasks = JoinSet::new();
+        let (mut tasks, mut woken) = (JoinSet::new(), false);
         while !stop.is_cancelled() {
             wake.mark_unchanged();
             while tasks.try_join_next().is_some() {}
             let has_room = tasks.len() < width;
             if has_room && let Some(Some(task)) = logged(name, take().await) {
                 tasks.spawn(caught(task).map(move |result| logged(name, result)));
+                woken = false;
                 continue;
             }
+            if std::mem::take(&mut woken) {
+                tokio::time::sleep(AFTER_A_VAIN_LOOK).await;
+            }
             tokio::select! {
-                _ = wake.changed(), if has_room => {}
+                _ = wake.changed(), if has_room => woken = true,
                 Some(_) = tasks.join_next() => {}
                 () = self.clock.tick(POLL) => {}
                 () = stop.cancelled() => {}

@@ -107,6 +107,14 @@ impl Store {
         Ok(self.db(begin.await??))
     }
 
+    /// For one statement that needs no transaction around it.
+    pub(super) async fn write_once(&self) -> Result<Db> {
+        Ok(self.db(match &self.pools {
+            Pools::Sqlite { writer, .. } => Link::Sqlite(writer.acquire().await?),
+            Pools::Postgres { writer, .. } => Link::Postgres(writer.acquire().await?),
+        }))
+    }
+
     /// Reads the database as of one instant, and holds up no writer.
     pub(super) async fn snapshot(&self) -> Result<Db> {
         Ok(self.db(match &self.pools {

@@ -28,6 +28,8 @@ pub(super) enum Link {
 /// The values of `$1`, `$2` and so on. SQL is always our own text; nothing else may be put in it.
 pub(super) type Params<'a> = &'a [&'a dyn ToParam];
 
+pub const ROWS_IN_A_STATEMENT: usize = 64;
+
 macro_rules! bound {
     ($sql:expr, $params:expr) => {
         $params.into_iter().fold(
@@ -149,8 +151,7 @@ impl Db {
         mut rows: Vec<Vec<Param>>,
     ) -> Result<()> {
         while !rows.is_empty() {
-            // Only powers of two, so that few statements are ever prepared.
-            let count = 1 << rows.len().min(64).ilog2();
+            let count = rows.len().min(ROWS_IN_A_STATEMENT);
             let width = rows[0].len();
             let tuples = (0..count)
                 .map(|row| {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::column::row;
 use super::db::tuple;
-use super::{Db, Time, Topic};
+use super::{Db, Store, Time, Topic};
 
 pub struct NewDelivery {
     /// GitHub's, which a redelivery keeps.
@@ -31,10 +31,12 @@ row! {
     }
 }
 
-impl Db {
+impl Store {
     /// One that is there already is left as it is.
-    pub async fn add_deliveries(&mut self, deliveries: &[NewDelivery], now: Time) -> Result<()> {
-        let first = self.take_ids("deliveries", deliveries.len()).await?;
+    pub async fn add_deliveries(&self, deliveries: &[NewDelivery], now: Time) -> Result<()> {
+        let mut db = self.write_once().await?;
+        // The time gives their order, which saves a counter and a transaction around it.
+        let first = now.timestamp_micros();
         let rows = deliveries.iter().zip(first..).map(|(new, number)| {
             let ready_at = new.problem.is_none().then_some(now);
             tuple(&[
@@ -51,14 +53,16 @@ impl Db {
         });
         let sql = "INSERT INTO deliveries (id, number, installation_id, lane, reconfigures, payload, received_at,
                    ready_at, problem) VALUES {rows} ON CONFLICT (id) DO NOTHING";
-        self.execute_rows(sql, rows.collect()).await?;
-        self.wake(Topic::Inbox);
+        db.execute_rows(sql, rows.collect()).await?;
+        db.wake(Topic::Inbox);
         if deliveries.iter().any(|new| new.reconfigures) {
-            self.wake(Topic::Loops);
+            db.wake(Topic::Loops);
         }
-        Ok(())
+        db.commit().await
     }
+}
 
+impl Db {
     pub async fn has_delivery(&mut self, id: &str) -> Result<bool> {
         Ok(self
             .optional::<String>("SELECT id AS value FROM deliveries WHERE id = $1", &[&id])

@@ -28,7 +28,7 @@ pub use chores::*;
 pub use connect::Store;
 pub use copy::copy_sqlite;
 pub use dashboard::*;
-pub use db::Db;
+pub use db::{Db, ROWS_IN_A_STATEMENT};
 pub use deliveries::*;
 pub use loops::*;
 pub use publishing::*;

@@ -211,7 +211,8 @@ pub fn open_bare(git_dir: &Path) -> Result<git2::Repository> {
 
 /// For a store that need not outlive a power cut.
 pub fn open_scratch(git_dir: &Path) -> Result<git2::Repository> {
-    open_with(git_dir, "")
+    // Its packs are short-lived too, so no time goes into looking for deltas.
+    open_with(git_dir, "bigFileThreshold = 1")
 }
 
 fn open_with(git_dir: &Path, core_setting: &str) -> Result<git2::Repository> {

@@ -113,7 +113,9 @@ impl Inference {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        serde_json::to_vec(&self.body).expect("JSON that was read can be written")
+        let mut bytes = Vec::with_capacity(self.bytes as usize + 256);
+        serde_json::to_writer(&mut bytes, &self.body).expect("JSON that was read can be written");
+        bytes
     }
 
     /// The fields that the providers' counting endpoints take.

@@ -33,6 +33,7 @@ async fn relay(mut inside: TcpStream) -> io::Result<()> {
             connection => break connection?,
         }
     };
-    tokio::io::copy_bidirectional(&mut inside, &mut gateway).await?;
+    tokio::io::copy_bidirectional_with_sizes(&mut inside, &mut gateway, 256 << 10, 64 << 10)
+        .await?;
     Ok(())
 }
