@@ -25,7 +25,14 @@ pub fn with_query(path: &str, fields: &impl Serialize) -> String {
 
 /// `needs-approval` as "Needs approval".
 pub fn label(word: impl Display) -> String {
-    sentence(&word.to_string().replace('-', " "))
+    let text = word.to_string();
+    let words = text.split('-').map(|word| match word {
+        "ci" => "CI",
+        "pr" => "PR",
+        "todos" => "TODOs",
+        word => word,
+    });
+    sentence(&itertools::join(words, " "))
 }
 
 pub fn sentence(text: &str) -> String {
