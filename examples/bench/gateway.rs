@@ -102,8 +102,15 @@ pub async fn measure() {
     for (megabytes, _) in STREAMS {
         let time = through_gateway(&format!("stream-{megabytes}")).await;
         let peak = mebibytes(server.id(), "VmHWM");
+        let (kept, own) = (
+            mebibytes(server.id(), "VmRSS"),
+            mebibytes(server.id(), "RssAnon"),
+        );
         println!(
-            "| the server's peak memory after a stream of {megabytes} MB | {peak:.1} MiB, in {time:.0} ms |"
+            "| a stream of {megabytes} MB, in {time:.0} ms: the server's peak memory | {peak:.1} MiB |"
+        );
+        println!(
+            "| its memory afterwards; of that, not pages of files | {kept:.1} MiB; {own:.1} MiB |"
         );
     }
     for (kib, (name, command)) in SIZES.into_iter().zip(short) {
