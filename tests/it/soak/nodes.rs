@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use loops::run::RunState;
 
 use super::{Soak, sized};
-use crate::support::scene::{Postgres, Process};
+use crate::support::scene::{Postgres, Process, within};
 
 #[tokio::test]
 async fn three_servers_share_the_work_and_keep_the_promises() {
@@ -24,9 +24,10 @@ async fn three_servers_share_the_work_and_keep_the_promises() {
 
     let [steady, killed, frozen] = &mut servers;
     soak.work_until(runs / 5, &[steady, killed, frozen]).await;
+    soak.freeze_in_mid_run(killed).await;
     killed.kill();
     soak.work_until(runs * 2 / 5, &[steady, frozen]).await;
-    frozen.freeze();
+    soak.freeze_in_mid_run(frozen).await;
     // Longer than a lease, so that its runs are taken from it.
     soak.machine.let_pass(60);
     killed.restart().await;
@@ -38,13 +39,40 @@ async fn three_servers_share_the_work_and_keep_the_promises() {
     soak.work_until(runs, &[steady, killed, frozen]).await;
 
     soak.calm_down().await;
-    soak.judge().await;
+    let evidence = soak.judge().await;
+    assert!(evidence.runs().any(|run| run.deaths > 0), "no run was hit");
     for server in &mut servers {
         assert!(server.is_running(), "a server ended by itself");
     }
 }
 
+/// A server's only children are its sandboxes.
+fn has_a_sandbox(server: &Process) -> bool {
+    let parent = format!("\nPPid:\t{}\n", server.id());
+    let processes = std::fs::read_dir("/proc").unwrap().flatten();
+    processes
+        .filter_map(|process| std::fs::read_to_string(process.path().join("status")).ok())
+        .any(|status| status.contains(&parent))
+}
+
 impl Soak {
+    async fn freeze_in_mid_run(&mut self, server: &Process) {
+        let caught = async {
+            for look in 0.. {
+                server.freeze();
+                if has_a_sandbox(server) {
+                    break;
+                }
+                server.thaw();
+                if look % 20 == 0 {
+                    self.people.act(&self.scene, &mut self.chance);
+                }
+                tokio::time::sleep(Duration::from_millis(15)).await;
+            }
+        };
+        within("a run on that server", caught).await;
+    }
+
     /// Keeps the servers busy until this many runs have started. Webhooks go to each in turn.
     async fn work_until(&mut self, runs: usize, servers: &[&Process]) {
         let deadline = Instant::now() + Duration::from_secs(180 + 5 * runs as u64);
