@@ -35,7 +35,7 @@ patterns! {
     MENTION = r"@([A-Za-z0-9][A-Za-z0-9-]*(?:/[A-Za-z0-9_-]+)?)";
     ADDRESS_OR_MENTION = r"https?://[^\s<>\[\]()]+|@([A-Za-z0-9][A-Za-z0-9-]*(?:/[A-Za-z0-9_-]+)?)";
     CLOSING = r"(?i-u)(close[sd]?|fix(?:e[sd])?|resolve[sd]?)([\s:*_~\[\\<]*(?:(?:\\?#|GH-)(\d+)|[\w.-]+/[\w.-]+\\?#\d+|https?://[!-~]+?/(?:issues|pull)/\d+))";
-    COMMAND = r"(?m)^([ \t]*)(/[A-Za-z][A-Za-z-]*(?:[\s.:]|$))";
+    COMMAND = r"(?m)^([^\S\n]*)(/[A-Za-z][A-Za-z-]*(?:[\s.,:!?]|$))";
     SKIPS_CI = r"(?i-u)\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|(skip-checks):";
     /// HTML whose meaning survives its removal.
     DISPENSABLE = r"(?is-u:<br */?>|</?(?:details|summary|b|i|em|strong|sub|sup|kbd|p)(?: open)?>)|(?s:<!--.*?-->)";

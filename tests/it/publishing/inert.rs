@@ -210,3 +210,17 @@ proptest! {
         prop_assert!(!ACTIVE.is_match(&CODE_OR_ADDRESS.replace_all(&html, "<>")), "{html}");
     }
 }
+
+#[test]
+fn every_spelling_that_is_read_as_a_command_is_defused() {
+    for text in [
+        "/loop! run",
+        "/LOOPS, run",
+        "/loops? run",
+        "\u{a0}/loops run",
+        "\u{3000}/loop run",
+    ] {
+        assert_eq!(loops::trigger::commands_in(text).len(), 1, "{text}");
+        assert_eq!(posted(text), text.replace('/', "·/"));
+    }
+}

@@ -128,7 +128,11 @@ impl People {
                     .await
             };
             for paused in loops.await.unwrap_or_default() {
-                if paused.pause.is_some() && paused.name() != "agent" {
+                if paused
+                    .pause
+                    .as_ref()
+                    .is_some_and(|pause| pause.cause == loops::policy::PauseCause::Failures)
+                {
                     let issue = repo.pulls().first().map_or(CHORES, |pull| pull.number);
                     repo.comment("writer", issue, &format!("/loops resume {}", paused.name()));
                 }
