@@ -196,7 +196,7 @@ impl Publication<'_> {
 
     /// GitHub, for one write, if the run is still ours.
     pub async fn writer(&self) -> anyhow::Result<&Repo> {
-        self.store.check_lease(self.run).await?;
+        self.store.held_run(self.run).await?;
         Ok(&self.github)
     }
 

@@ -60,11 +60,7 @@ impl Listener {
                     .payload
                     .undo(facts)
                     .map_or(Fit::No, |was| filter.test(&was))
-                    || (now == Fit::Yes
-                        && hook
-                            .payload
-                            .addition()
-                            .is_some_and(|name| filter.offers_among_others(name)))
+                    || (now == Fit::Yes && hook.payload.adds_an_alternative(filter))
             }
             (now, _) => now == Fit::Yes,
         }

@@ -53,7 +53,7 @@ impl Service {
 
     /// The run as it is now, or [`LeaseLost`].
     pub(super) async fn still_held(&self, run: &Run) -> Result<Run> {
-        through_outage(|| async { self.store.read().await?.held_run(run).await }).await
+        through_outage(|| self.store.held_run(run)).await
     }
 
     /// Does `work`, and calls `renew` with the lease's new end for as long as that takes.

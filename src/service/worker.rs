@@ -82,7 +82,7 @@ impl Service {
         let mut control = self.store.watch(Topic::Control);
         loop {
             let look = async {
-                let held = self.store.read().await?.held_run(run).await?;
+                let held = self.store.held_run(run).await?;
                 let now = self.clock.now();
                 if held.lease_until < Some(now + LEASE - RENEW_AFTER) {
                     let mut db = self.store.write().await?;

@@ -14,9 +14,9 @@ pub struct LeaseLost;
 const HELD: &str = "id = $1 AND attempt = $2 AND lease_until IS NOT NULL";
 
 impl Store {
-    /// Fails with [`LeaseLost`] unless `run` is still this attempt's.
-    pub async fn check_lease(&self, run: &Run) -> Result<()> {
-        self.read().await?.held_run(run).await.map(drop)
+    /// [`Db::held_run`], outside a transaction.
+    pub async fn held_run(&self, run: &Run) -> Result<Run> {
+        self.read().await?.held_run(run).await
     }
 }
 

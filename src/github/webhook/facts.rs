@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Item, Payload};
-use crate::trigger::{Changed, Facts};
+use crate::trigger::{Changed, Facts, Filter};
 
 impl Item {
     pub fn facts(&self) -> Facts {
@@ -89,13 +89,14 @@ impl Payload {
         }
     }
 
-    /// The label or the assignee that this event added.
-    pub fn addition(&self) -> Option<&str> {
-        match &*self.action {
+    /// Whether this event added one of several labels or assignees of which any will do for `filter`.
+    pub fn adds_an_alternative(&self, filter: &Filter) -> bool {
+        let added = match &*self.action {
             "labeled" => self.label.as_ref().map(|label| &*label.name),
             "assigned" => self.assignee.as_ref().map(|user| &*user.login),
             _ => None,
-        }
+        };
+        added.is_some_and(|name| filter.offers_among_others(name))
     }
 
     /// The project field that changed, and its value before.

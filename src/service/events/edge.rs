@@ -31,10 +31,7 @@ impl Event<'_> {
         };
         // Of two labels added at once, each payload shows the other as if it had been there already.
         if filter.test(&before) == Fit::Yes
-            && self
-                .payload
-                .addition()
-                .is_some_and(|name| filter.offers_among_others(name))
+            && self.payload.adds_an_alternative(filter)
             && let Some(issue) = self.payload.item()
             && let Some(edited) = issue.updated_at
         {
