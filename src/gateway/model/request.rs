@@ -1,5 +1,7 @@
 //! A request for inference: how large it can be, and how to limit its answer.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value};
 
 use super::strip::{Media, strip};
@@ -20,7 +22,7 @@ const LONGEST_MODEL_NAME: usize = 200;
 pub struct Inference {
     pub protocol: Protocol,
     pub model: String,
-    body: Map<String, Value>,
+    body: Arc<Value>,
     bytes: u64,
     media: Media,
 }
@@ -28,7 +30,10 @@ pub struct Inference {
 impl Inference {
     /// The error is for the client.
     pub fn parse(protocol: Protocol, bytes: &[u8]) -> Result<Self, String> {
-        let mut body: Map<String, Value> = serde_json::from_slice(bytes)
+        let text = str::from_utf8(bytes).map_err(|_| "the request is not UTF-8")?;
+        // `parse` and `to_string` are compiled in `serde_json`, which is built for speed.
+        let mut body: Map<String, Value> = text
+            .parse()
             .map_err(|error| format!("the request is not a JSON object: {error}"))?;
         let model = body.get("model").and_then(Value::as_str);
         let model = model
@@ -39,7 +44,7 @@ impl Inference {
         Ok(Self {
             protocol,
             model,
-            body,
+            body: Arc::new(body.into()),
             bytes: bytes.len() as u64,
             media,
         })
@@ -54,12 +59,14 @@ impl Inference {
     pub fn caches_for_an_hour(&self) -> bool {
         fn asks(value: &Value) -> bool {
             match value {
-                Value::Object(fields) => value["ttl"] == "1h" || fields.values().any(asks),
+                Value::Object(fields) => fields
+                    .iter()
+                    .any(|(field, value)| (field == "ttl" && value == "1h") || asks(value)),
                 Value::Array(items) => items.iter().any(asks),
                 _ => false,
             }
         }
-        self.body.values().any(asks)
+        asks(&self.body)
     }
 
     fn limit_fields(&self) -> &'static [&'static str] {
@@ -96,13 +103,14 @@ impl Inference {
         } else {
             fields[0]
         };
-        self.body
-            .retain(|field, _| field == obeyed || !fields.contains(&field.as_str()));
-        self.body.insert(obeyed.into(), tokens.into());
+        let body = Arc::make_mut(&mut self.body)
+            .as_object_mut()
+            .expect("it was read as an object");
+        body.retain(|field, _| field == obeyed || !fields.contains(&field.as_str()));
+        body.insert(obeyed.into(), tokens.into());
 
         // Anthropic counts thinking in the limit, and wants its budget to be below it.
-        let thinking = self
-            .body
+        let thinking = body
             .get_mut("thinking")
             .and_then(|thinking| thinking.get_mut("budget_tokens"));
         if let Some(budget) =
@@ -112,10 +120,11 @@ impl Inference {
         }
     }
 
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(self.bytes as usize + 256);
-        serde_json::to_writer(&mut bytes, &self.body).expect("JSON that was read can be written");
-        bytes
+    /// Starts at once, on another thread.
+    pub fn to_bytes(&self) -> impl Future<Output = Vec<u8>> + use<> {
+        let body = self.body.clone();
+        let writing = tokio::task::spawn_blocking(move || body.to_string().into_bytes());
+        async { writing.await.expect("JSON that was read can be written") }
     }
 
     /// The fields that the providers' counting endpoints take.
@@ -134,11 +143,9 @@ impl Inference {
             "output_config",
             "output_format",
         ];
-        let fields = self
-            .body
-            .iter()
-            .filter(|(field, _)| COUNTED.contains(&field.as_str()));
-        let fields = fields.map(|(field, value)| (field.clone(), value.clone()));
-        Value::Object(fields.collect()).to_string().into_bytes()
+        let fields = COUNTED
+            .into_iter()
+            .filter_map(|field| Some((field, self.body.get(field)?.clone())));
+        Value::from_iter(fields).to_string().into_bytes()
     }
 }

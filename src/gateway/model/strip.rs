@@ -151,8 +151,8 @@ impl Stripper {
         }
         if let Value::Object(part) = content {
             strip_tools(part);
-            for field in ["content", "output", "source"] {
-                if let Some(inner) = part.get_mut(field) {
+            for (field, inner) in part {
+                if matches!(field.as_str(), "content" | "output" | "source") {
                     self.strip_content(inner);
                 }
             }
@@ -176,17 +176,14 @@ fn is_link(part: &Value) -> bool {
         url.as_str()
             .is_some_and(|url| url.contains(':') && !url.starts_with("data:"))
     };
-    let urls = [
-        &part["image_url"],
-        &part["image_url"]["url"],
-        &part["video_url"]["url"],
-        &part["audio_url"]["url"],
-        &part["file_url"],
-        &part["file_data"],
-        &part["file"]["file_data"],
-    ];
-    urls.into_iter().any(is_remote)
-        || part["file_id"].is_string()
-        || part["file"]["file_id"].is_string()
-        || matches!(kind(&part["source"]), "url" | "file")
+    let mut fields = part.as_object().into_iter().flatten();
+    fields.any(|(field, value)| match field.as_str() {
+        "image_url" => is_remote(value) || is_remote(&value["url"]),
+        "video_url" | "audio_url" => is_remote(&value["url"]),
+        "file_url" | "file_data" => is_remote(value),
+        "file_id" => value.is_string(),
+        "file" => is_remote(&value["file_data"]) || value["file_id"].is_string(),
+        "source" => matches!(kind(value), "url" | "file"),
+        _ => false,
+    })
 }
