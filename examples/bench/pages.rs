@@ -19,13 +19,13 @@ const CALLS: usize = 40;
 
 /// Copies of run 1, spread over the days that are kept. A third go to the 25 loops on the first
 /// page, which is the worst case for it; none go to the last repository, which `reader` alone sees.
-fn history(runs: i64, now: i64) -> String {
-    let (step, loops) = (DAYS * 86_400_000 / runs, (REPOSITORIES - 1) * LOOPS_IN_EACH);
+fn history(now: i64) -> String {
+    let (step, loops) = (DAYS * 86_400_000 / RUNS, (REPOSITORIES - 1) * LOOPS_IN_EACH);
     format!(
-        "WITH RECURSIVE numbers (n) AS (SELECT CAST(2 AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n < {runs}),
+        "WITH RECURSIVE numbers (n) AS (SELECT CAST(2 AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n < {RUNS}),
          places AS (SELECT loops.id, repository_id, definition, ROW_NUMBER() OVER (ORDER BY name, key) - 1 AS place
                     FROM loops JOIN repositories ON repositories.id = repository_id),
-         made AS (SELECT n, {now} - ({runs} - n) * {step} AS at,
+         made AS (SELECT n, {now} - ({RUNS} - n) * {step} AS at,
                     CASE WHEN n % 3 = 0 THEN n / 3 % {LOOPS_IN_EACH} ELSE n / 3 % {loops} END AS place FROM numbers)
          INSERT INTO runs (id, loop_id, repository_id, installation_id, key, lane, origin, state, permissions,
                            created_at, started_at, finished_at, cost, definition, request, report)
@@ -33,12 +33,12 @@ fn history(runs: i64, now: i64) -> String {
                 CASE WHEN n % 97 = 0 THEN 'failed' WHEN n % 7 = 0 THEN 'nothing-to-do' ELSE 'succeeded' END, 'auto',
                 at - 60000, at - 59000, at, n % 500 * 1000, places.definition, request, report
          FROM made JOIN places ON places.place = made.place CROSS JOIN runs WHERE runs.id = 1 ORDER BY n;
-         UPDATE counters SET value = {runs} WHERE name = 'runs';"
+         UPDATE counters SET value = {RUNS} WHERE name = 'runs';"
     )
 }
 
-async fn fill(scene: &Scene, runs: i64) -> Result<()> {
-    let sql = history(runs, scene.clock.now().timestamp_millis());
+async fn fill(scene: &Scene) -> Result<()> {
+    let sql = history(scene.clock.now().timestamp_millis());
     if let Some(url) = &scene.settings.database_url {
         let mut database = PgConnection::connect(url.expose_secret()).await?;
         sqlx::raw_sql(AssertSqlSafe(sql + "ANALYZE"))
@@ -81,7 +81,7 @@ pub async fn measure() {
     scene.github.install("acme");
     scene.run("loop-00").await;
     server.stop().await;
-    fill(&scene, RUNS).await.unwrap();
+    fill(&scene).await.unwrap();
     server.restart().await;
     scene.settle().await;
 

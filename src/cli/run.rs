@@ -58,7 +58,7 @@ impl Args {
                 .find(|token| !token.trim().is_empty())
                 .map(|token| token.trim().into()),
         };
-        let runtime = tokio::runtime::Runtime::new()?;
+        let runtime = super::runtime()?;
         let finished = runtime.block_on(async {
             let stop = stop_on_signal()?;
             local::run(

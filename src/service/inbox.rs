@@ -163,25 +163,17 @@ impl Service {
         let is_served = |known: &Repository| {
             known.installation_id == installation_id && known.unavailable.is_none()
         };
-        let mut known = self
-            .store
-            .read()
-            .await?
-            .repository(place.id)
-            .await?
-            .filter(is_served);
+        let look_up = || async {
+            let known = self.store.read().await?.repository(place.id).await?;
+            anyhow::Ok(known.filter(is_served))
+        };
+        let mut known = look_up().await?;
         let is_current = |known: &Repository| {
             known.name == place.full_name && known.default_branch == place.default_branch
         };
         if !known.as_ref().is_some_and(is_current) && self.settings.app.is_some() {
             self.follow_installation(installation_id, None).await?;
-            known = self
-                .store
-                .read()
-                .await?
-                .repository(place.id)
-                .await?
-                .filter(is_served);
+            known = look_up().await?;
         }
         if let Some(repository) = &known
             && needs_loops

@@ -20,7 +20,7 @@ async fn merge(scene: &Scene, number: u64) {
 }
 
 async fn stored_repository(scene: &Scene) -> Repository {
-    let mut db = scene.service().store.read().await.unwrap();
+    let mut db = scene.db().await;
     db.repository_named("acme/widgets").await.unwrap().unwrap()
 }
 
@@ -158,18 +158,7 @@ async fn an_edit_keeps_the_rest_and_a_deletion_purges_the_history() {
         file_on_main(&scene),
         "# Ours.\r\ntimezone: Europe/Berlin\r\nloops:\r\n"
     );
-    assert!(
-        scene
-            .service()
-            .store
-            .read()
-            .await
-            .unwrap()
-            .run(run)
-            .await
-            .unwrap()
-            .is_none()
-    );
+    assert!(scene.db().await.run(run).await.unwrap().is_none());
 }
 
 #[tokio::test]

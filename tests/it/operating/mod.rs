@@ -25,19 +25,7 @@ async fn assert_whole(scene: &mut Scene, history_before: &str) {
     scene.restart().await;
     assert_eq!(history(scene).await, history_before);
     let id = row(scene, "greet").await.id;
-    assert_eq!(
-        scene
-            .service()
-            .store
-            .read()
-            .await
-            .unwrap()
-            .notes(id)
-            .await
-            .unwrap()
-            .trim(),
-        "Greeted"
-    );
+    assert_eq!(scene.db().await.notes(id).await.unwrap().trim(), "Greeted");
 
     say(scene, "writer", 2, "/loops approve 1").await;
     scene.advance(TimeDelta::hours(1)).await;

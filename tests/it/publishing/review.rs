@@ -13,15 +13,7 @@ const SECRET: &str = "first line of a key\nsecond line of a key";
 async fn proposed(lines: &[&str]) -> (Scene, Run, Proposal) {
     let scene = hourly(&[lines, &["permissions: ask"]].concat()).await;
     let run = next_run(&scene).await;
-    let proposal = scene
-        .service()
-        .store
-        .read()
-        .await
-        .unwrap()
-        .proposal_with_pack(run.id)
-        .await
-        .unwrap();
+    let proposal = scene.db().await.proposal_with_pack(run.id).await.unwrap();
     (
         scene,
         Run {
@@ -199,7 +191,7 @@ async fn the_preview_has_the_texts_as_they_would_be_posted() {
 async fn the_kept_patch_applies_although_a_file_is_not_utf8() {
     let (scene, run, _) =
         proposed(&[r"run: printf 'caf\351\n' > latin1.txt; echo plain > plain.txt"]).await;
-    let mut db = scene.service().store.read().await.unwrap();
+    let mut db = scene.db().await;
     let patch = db.patch(run.id).await.unwrap().unwrap();
     assert!(patch.contains("\n+plain\n"), "{patch}");
 

@@ -56,15 +56,7 @@ async fn a_denial_and_an_expiry_publish_nothing_and_keep_the_patch() {
     greet: cancelled: Not approved. Nobody answered in time.
     ");
     assert!(scene.repo.pulls().is_empty());
-    let patch = scene
-        .service()
-        .store
-        .read()
-        .await
-        .unwrap()
-        .patch(1)
-        .await
-        .unwrap();
+    let patch = scene.db().await.patch(1).await.unwrap();
     assert!(patch.unwrap().contains("+hello"));
 }
 

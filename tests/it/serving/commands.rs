@@ -140,15 +140,7 @@ async fn cancel_ends_a_live_run_whichever_node_is_asked() {
         Some("cancelled")
     );
     assert!(scene.repo.pulls().is_empty());
-    let patch = scene
-        .service()
-        .store
-        .read()
-        .await
-        .unwrap()
-        .patch(1)
-        .await
-        .unwrap();
+    let patch = scene.db().await.patch(1).await.unwrap();
     assert!(patch.unwrap().contains("+half"));
     assert_eq!(row(&scene, "slow").await.failures, 0);
 }

@@ -11,15 +11,7 @@ const TRIAGE: &str = "triage: { on: issue.opened, if: 'no:label', run: echo ran 
 /// Whether the latest webhook is in the inbox, handled or not.
 async fn is_stored(scene: &Scene) -> bool {
     let guid = scene.github.deliveries().pop().unwrap().guid;
-    scene
-        .service()
-        .store
-        .read()
-        .await
-        .unwrap()
-        .has_delivery(&guid)
-        .await
-        .unwrap()
+    scene.db().await.has_delivery(&guid).await.unwrap()
 }
 
 #[tokio::test]
@@ -126,15 +118,7 @@ async fn odd_payloads_are_ignored_or_set_aside_and_hold_up_nothing() {
             .all(|attempt| (200..300).contains(&attempt.status))
     );
     assert_eq!(history(&scene).await, "triage: nothing-to-do: ran\n");
-    let aside = scene
-        .service()
-        .store
-        .read()
-        .await
-        .unwrap()
-        .deliveries_set_aside()
-        .await
-        .unwrap();
+    let aside = scene.db().await.deliveries_set_aside().await.unwrap();
     let [aside] = &aside[..] else {
         panic!("{aside:?}")
     };
@@ -210,15 +194,7 @@ async fn every_example_payload_of_githubs_is_handled_or_ignored_without_an_error
             .iter()
             .all(|attempt| (200..300).contains(&attempt.status))
     );
-    let queues = scene
-        .service()
-        .store
-        .read()
-        .await
-        .unwrap()
-        .queue_lengths()
-        .await
-        .unwrap();
+    let queues = scene.db().await.queue_lengths().await.unwrap();
     assert!(
         queues
             .iter()

@@ -49,7 +49,7 @@ pub async fn push_loops(scene: &Scene, user: &str, loops: &str) {
 }
 
 pub async fn row_in(scene: &Scene, repo: &Repo, name: &str) -> Option<LoopRow> {
-    let mut db = scene.service().store.read().await.unwrap();
+    let mut db = scene.db().await;
     db.loop_named(repo.id.cast_signed(), name).await.unwrap()
 }
 
@@ -59,7 +59,7 @@ pub async fn row(scene: &Scene, name: &str) -> LoopRow {
 
 /// Every run of every loop, oldest first.
 pub async fn runs(scene: &Scene) -> Vec<Run> {
-    let mut db = scene.service().store.read().await.unwrap();
+    let mut db = scene.db().await;
     let mut runs = Vec::new();
     for id in 1..=100 {
         runs.extend(db.run(id).await.unwrap());

@@ -180,7 +180,7 @@ async fn the_work_of_a_run_that_the_budget_cut_off_is_kept_but_not_published() {
             .await
             .starts_with("tidy: failed: Stopped at the run budget")
     );
-    let mut db = scene.service().store.read().await.unwrap();
+    let mut db = scene.db().await;
     assert!(db.patch(1).await.unwrap().unwrap().contains("+half"));
     assert!(scene.repo.pulls().is_empty());
 }

@@ -126,15 +126,7 @@ async fn no_history_or_memory_crosses_to_another_account() {
     next_run(&scene).await;
     let notes = async || {
         let id = row(&scene, "tick").await.id;
-        scene
-            .service()
-            .store
-            .read()
-            .await
-            .unwrap()
-            .notes(id)
-            .await
-            .unwrap()
+        scene.db().await.notes(id).await.unwrap()
     };
     assert_eq!(notes().await.trim(), "Ours");
     scene.github.create_organization("other", &["admin"]);

@@ -25,7 +25,7 @@ use loops::clock::Clock;
 use loops::run::RunId;
 use loops::service::Service;
 use loops::settings::Settings;
-use loops::store::{Run, RunSearch};
+use loops::store::{Db, Run, RunSearch};
 use regex::Regex;
 use tempfile::TempDir;
 
@@ -169,6 +169,10 @@ impl Scene {
         self.stop().await;
         self.serve().await;
         self.settle().await;
+    }
+
+    pub async fn db(&self) -> Db {
+        self.service().store.read().await.unwrap()
     }
 
     /// The first server's, or with none in this process one that shares the database.
