@@ -61,6 +61,22 @@ async fn cached_tokens_are_counted_once_at_their_own_price() {
 }
 
 #[tokio::test]
+async fn caching_for_an_hour_is_reserved_at_its_higher_price() {
+    let provider = Server::answering(Protocol::Anthropic, 100, 7).await;
+    let mut settings = provider.settings(Protocol::Anthropic);
+    settings.prices.get_mut("test/model").unwrap().cache_write = PRICE.input;
+    let reserved_for_input = async |ttl: &str| {
+        let run = Run::start("prompt: Tidy.", &settings).await;
+        let part = json!({"type": "text", "text": "Hello", "cache_control": {"ttl": ttl}});
+        let fields = json!({"max_tokens": 1, "messages": [{"role": "user", "content": [part]}]});
+        run.infer(Protocol::Anthropic, fields).await;
+        run.host.state().spends[0].in_flight - Money(100)
+    };
+    let usual = reserved_for_input("5m").await;
+    assert_eq!(reserved_for_input("1h").await, usual + usual);
+}
+
+#[tokio::test]
 async fn counts_are_found_however_the_stream_is_cut_into_chunks() {
     let text = format!(
         ": ping\n\n{}",

@@ -178,6 +178,35 @@ async fn a_chat_call_gives_one_limited_answer_and_its_counts() {
 }
 
 #[tokio::test]
+async fn every_shape_of_link_is_left_out_and_inline_data_stays() {
+    let parts = |url: &str| {
+        vec![
+            json!({"image_url": url}),
+            json!({"image_url": {"url": url}}),
+            json!({"video_url": {"url": url}}),
+            json!({"audio_url": {"url": url}}),
+            json!({"file_url": url}),
+            json!({"file_data": url}),
+            json!({"file": {"file_data": url}}),
+        ]
+    };
+    let mut links = parts("https://example.com/a");
+    links.extend([
+        json!({"file_id": "file_1"}),
+        json!({"file": {"file_id": "file_1"}}),
+        json!({"source": {"type": "file"}}),
+        json!({"source": {"type": "url"}}),
+    ]);
+    let left_out = vec![json!({"type": "text", "text": LEFT_OUT}); links.len()];
+    let inline = parts("data:image/png;base64,AAAA");
+    for (given, expected) in [(&links, &left_out), (&inline, &inline)] {
+        let fields = json!({"messages": [{"role": "user", "content": given}]});
+        let sent = forwarded(Protocol::Chat, fields).await;
+        assert_eq!(sent["messages"][0]["content"], json!(expected));
+    }
+}
+
+#[tokio::test]
 async fn nothing_but_a_well_formed_call_for_inference_is_forwarded() {
     let provider = Server::answering(Protocol::Responses, 100, 7).await;
     let run = Run::start("prompt: Tidy.", &provider.settings(Protocol::Responses)).await;
