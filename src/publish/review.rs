@@ -89,6 +89,8 @@ pub(super) async fn inspect(
 ) -> Result<Inspection> {
     let (git, changes, readable) = match read_changes(git, settings, run, proposal).await {
         Ok((git, changes)) => (git, changes, Ok(())),
+        // A full disk says nothing about the proposal, which can be read again later.
+        Err(error) if workspace::is_system_error(&error) => return Err(error),
         Err(error) => (
             None,
             Vec::new(),

@@ -31,6 +31,7 @@ pub use layer::{Layer, Overlay};
 pub use limits::{MAX_BYTES, MAX_FILES, MAX_PACK_BYTES, objection, too_large};
 pub use lock::Lock;
 pub use objects::{Author, ChangedFile, FileVersion, Objects};
+pub use pack::is_system_error;
 pub use private_git::Mount;
 pub use repository::Repository;
 pub use scan::{Scan, Touched};

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use flate2::bufread::ZlibDecoder;
-use git2::{Buf, Oid, Repository};
+use git2::{Buf, ErrorClass, Oid, Repository};
 
 use super::MAX_PACK_BYTES;
 use super::trees;
@@ -31,9 +31,19 @@ pub fn load(git: &Repository, pack: &[u8]) -> Result<()> {
     check_bounds(pack)?;
     let store = git.odb()?;
     let mut writer = store.packwriter()?;
-    writer.write_all(pack)?;
+    // The writer's own error does not say what went wrong.
+    writer
+        .write_all(pack)
+        .map_err(|_| git2::Error::last_error(-1))?;
     writer.commit()?;
     Ok(())
+}
+
+/// Whether the machine failed, and not the objects that were being read.
+pub fn is_system_error(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<git2::Error>()
+        .is_some_and(|error| error.class() == ErrorClass::Os)
 }
 
 /// libgit2 unpacks whatever sizes a pack declares, so they are added up first.
@@ -93,4 +103,28 @@ fn number(from: &mut impl Read) -> Result<u64> {
         }
     }
     anyhow::bail!("the pack holds an impossible size")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failing_disk_is_told_from_a_damaged_pack() {
+        let folder = tempfile::tempdir().unwrap();
+        let git = Repository::init_bare(folder.path()).unwrap();
+        let mut tree = git.treebuilder(None).unwrap();
+        let empty = tree.write().unwrap();
+        tree.insert("a", git.blob(b"a").unwrap(), 0o100_644)
+            .unwrap();
+        let pack = write(&git, empty, &[tree.write().unwrap()]).unwrap();
+
+        let mut damaged = pack.clone();
+        damaged[0] ^= 1;
+        for bad in [&damaged[..], &pack[..20], &pack[..pack.len() - 1]] {
+            assert!(!is_system_error(&load(&git, bad).unwrap_err()));
+        }
+        folder.close().unwrap();
+        assert!(is_system_error(&load(&git, &pack).unwrap_err()));
+    }
 }

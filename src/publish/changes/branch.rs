@@ -19,6 +19,13 @@ pub(super) struct Move<'a> {
     pub from: Option<&'a str>,
     /// Nobody else's work will be on the branch, so a later run may replace the commit.
     pub own: bool,
+    /// The commit will be all that its pull request holds.
+    pub whole: bool,
+}
+
+/// The memo that holds the patch id of a pull request whose head is `commit`.
+pub(super) fn patch_memo(commit: &str) -> String {
+    format!("patch/{commit}")
 }
 
 impl Publication<'_> {
@@ -97,6 +104,11 @@ impl Publication<'_> {
         .await?;
         if to.own {
             db.add_own_commit(self.repository.id, to.branch, commit, now)
+                .await?;
+        }
+        if to.whole {
+            let patch_id = &delivery.change.patch_id;
+            db.save_memo(self.repository.id, &patch_memo(commit), patch_id, now)
                 .await?;
         }
         Ok(db.commit().await?)

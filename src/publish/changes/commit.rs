@@ -140,6 +140,7 @@ impl Publication<'_> {
             branch,
             from: head.as_deref(),
             own: continues_single && self.is_own(branch, self.base()).await?,
+            whole: false,
         };
         Ok(match self.move_branch(delivery, to).await? {
             Some(commit) => written(&pull, &commit).at(branch, &commit).into(),

@@ -6,6 +6,7 @@ use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt, try_join};
 use itertools::Itertools;
 
+use super::branch::patch_memo;
 use crate::config::Loop;
 use crate::github::{self, Optional, Pull, Text};
 use crate::publish::error::Result;
@@ -196,8 +197,18 @@ impl Publisher {
             return Ok(None);
         };
         let now = self.clock.now();
-        let observe =
-            |own: &mut OwnPullRequest| own.observe(pull.issue.is_open(), pull.is_merged(), now);
+        // What was closed is what it held then, whichever of an update's steps had been taken.
+        let closed_patch = if pull.issue.is_open() {
+            None
+        } else {
+            self.memo(&patch_memo(&pull.head.sha)).await?
+        };
+        let observe = |own: &mut OwnPullRequest| {
+            own.observe(pull.issue.is_open(), pull.is_merged(), now);
+            if let Some(patch_id) = &closed_patch {
+                own.patch_id.clone_from(patch_id);
+            }
+        };
         let mut observed = own.clone();
         observe(&mut observed);
         Ok(Some(if observed == own {

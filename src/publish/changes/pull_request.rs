@@ -5,7 +5,7 @@ use super::branch::Move;
 use super::description::Stamp;
 use super::topic::{Seen, pushed_to};
 use crate::config::{OutputKind, PullRequestsOutput};
-use crate::github::{IssueChange, NewPull, Pull};
+use crate::github::{IssueChange, NewPull};
 use crate::publish::error::{Result, Stop, refusal};
 use crate::publish::publication::Publication;
 use crate::publish::text::{code, digest};
@@ -20,6 +20,9 @@ impl Publication<'_> {
             return self
                 .finish(delivery, own, seen.head.as_deref().unwrap_or_default())
                 .await;
+        }
+        if let Some((own, commit)) = self.closed_since(delivery, &seen).await? {
+            return self.finish(delivery, &own, commit).await;
         }
         if let Some(why) = self.obstacle(delivery, &seen).await? {
             self.release(delivery.key).await?;
@@ -36,13 +39,14 @@ impl Publication<'_> {
             branch: &seen.branch,
             from: seen.head.as_deref(),
             own: true,
+            whole: true,
         };
         let Some(commit) = self.move_branch(delivery, to).await? else {
             self.release(delivery.key).await?;
             return Ok(pushed_to(&seen));
         };
         let own = match open {
-            Some((own, pull)) => self.update(delivery, own, pull, &commit).await?,
+            Some((own, _)) => self.update(delivery, own, &commit).await?,
             None => self.open(delivery, &seen, &commit).await?,
         };
         self.finish(delivery, &own, &commit).await
@@ -130,9 +134,13 @@ impl Publication<'_> {
         &self,
         delivery: &Delivery<'_>,
         own: &OwnPullRequest,
-        pull: &Pull,
         commit: &str,
     ) -> Result<OwnPullRequest> {
+        // A closed pull request no longer follows its branch.
+        let pull = self.github.pull(own.number).await?;
+        if !pull.issue.is_open() {
+            return Err(Stop::retry_soon("its pull request was closed meanwhile"));
+        }
         let (title, body) = (
             delivery.text.title.clone(),
             self.description(delivery, commit)?,

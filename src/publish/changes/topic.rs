@@ -138,6 +138,20 @@ impl Publication<'_> {
         }
     }
 
+    /// The pull request, closed by now, that an earlier attempt got this change into; with its head.
+    pub(super) async fn closed_since<'a>(
+        &self,
+        delivery: &Delivery<'_>,
+        seen: &'a Seen,
+    ) -> Result<Option<(OwnPullRequest, &'a str)>> {
+        for pull in seen.pulls.iter().filter(|pull| !pull.issue.is_open()) {
+            if self.has_written(delivery, Some(&pull.head.sha)).await? {
+                return Ok(self.observe(pull).await?.map(|own| (own, &*pull.head.sha)));
+            }
+        }
+        Ok(None)
+    }
+
     /// Why nothing should be written, if there is a reason.
     pub(super) async fn obstacle(
         &self,

@@ -46,7 +46,7 @@ async fn a_pull_requests_life_takes_a_fixed_number_of_calls() {
     assert_snapshot!(lines.join("\n"), @r"
     new: GET git/ref/heads/loops/sync/update, GET pulls, POST git/commits, POST git/refs, POST git/trees, POST pulls
     same: GET git/ref/heads/loops/sync/update, GET pulls, GET pulls/1
-    changed: GET git/ref/heads/loops/sync/update, GET pulls, PATCH pulls/1, POST git-receive-pack, POST git/commits, POST git/trees
+    changed: GET git/ref/heads/loops/sync/update, GET pulls, GET pulls/1, PATCH pulls/1, POST git-receive-pack, POST git/commits, POST git/trees
     withdrawn: GET git/ref/heads/loops/sync/update, GET pulls/1, PATCH pulls/1, POST issues/1/comments
     nothing:
     ");

@@ -3,6 +3,7 @@
 mod branches;
 mod calls;
 mod caps;
+mod closing;
 mod faults;
 mod inert;
 mod messages;
