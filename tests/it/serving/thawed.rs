@@ -12,9 +12,9 @@ use super::bare;
 #[tokio::test]
 async fn a_chore_that_two_workers_did_is_done_once_more() {
     let mut scene = bare(|_| {}).await;
-    let store = scene.service().store.clone();
     let now = scene.clock.now() + TimeDelta::hours(1);
     scene.crash();
+    let store = scene.service().store.clone();
     let mut db = store.write().await.unwrap();
     db.want_chore(ChoreKind::Report, 7, now).await.unwrap();
     let chore = db

@@ -171,8 +171,10 @@ impl Scene {
         self.settle().await;
     }
 
+    /// Not through a server's own connections, which end with it.
     pub async fn db(&self) -> Db {
-        self.service().store.read().await.unwrap()
+        let observer = self.observer.as_ref().expect("no server has started");
+        observer.store.read().await.unwrap()
     }
 
     /// The first server's, or with none in this process one that shares the database.
@@ -258,8 +260,7 @@ impl Scene {
 
     /// Every run of every repository, oldest first.
     pub async fn runs(&self) -> Vec<Run> {
-        let observer = self.observer.as_ref().expect("no server has started");
-        let mut db = observer.store.read().await.unwrap();
+        let mut db = self.db().await;
         let repos = self.github.repos();
         let search = RunSearch {
             visible: &repos.iter().map(|repo| repo.id.cast_signed()).collect_vec(),
