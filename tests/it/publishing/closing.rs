@@ -11,11 +11,6 @@ async fn about_to_update() -> Scene {
     scene
 }
 
-fn written(run: &Run) -> Vec<String> {
-    let written = Published::of(run).written;
-    written.iter().map(|it| it.in_words()).collect()
-}
-
 #[tokio::test]
 async fn closed_just_before_the_push_it_rejects_the_old_change_and_not_the_new() {
     let scene = about_to_update().await;
@@ -44,12 +39,7 @@ async fn closed_after_the_push_of_a_worker_that_died_it_rejects_the_new_change()
         .after_effect()
         .hold();
     scene.clock.advance(TimeDelta::hours(1));
-    push.reached().await;
-    scene.crash();
-    push.release();
-    scene.repo.close("writer", 1);
-    scene.clock.advance(TimeDelta::minutes(2));
-    scene.serve().await;
+    die_in(&mut scene, push, |repo| repo.close("writer", 1)).await;
 
     assert_eq!(
         written(&outlast_retries(&scene).await),
@@ -65,12 +55,7 @@ async fn merged_before_a_dead_workers_run_resumes_it_is_not_offered_again() {
     scene.settle().await;
     let opening = scene.github.on("POST */pulls").after_effect().hold();
     scene.clock.advance(TimeDelta::hours(1));
-    opening.reached().await;
-    scene.crash();
-    opening.release();
-    scene.repo.merge("writer", 1);
-    scene.clock.advance(TimeDelta::minutes(2));
-    scene.serve().await;
+    die_in(&mut scene, opening, |repo| drop(repo.merge("writer", 1))).await;
 
     assert_eq!(
         written(&outlast_retries(&scene).await),

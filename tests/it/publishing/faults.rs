@@ -50,13 +50,8 @@ async fn assert_one_of_everything(scene: &Scene) {
         .advance_until(TimeDelta::seconds(10), is_reported)
         .await;
     assert_eq!(notes(&run), "");
-    let written: Vec<_> = Published::of(&run)
-        .written
-        .iter()
-        .map(|written| written.in_words())
-        .collect();
     assert_eq!(
-        written,
+        written(&run),
         [
             "Opened pull request #2",
             "Commented on #1",
@@ -136,11 +131,7 @@ async fn the_server_dies_in_each_write_after_it_took_effect() {
     let holds: Vec<_> = holds.collect();
     scene.clock.advance(TimeDelta::hours(1));
     for hold in holds {
-        hold.reached().await;
-        scene.crash();
-        hold.release();
-        scene.clock.advance(TimeDelta::minutes(2));
-        scene.serve().await;
+        die_in(&mut scene, hold, |_| {}).await;
     }
     assert_one_of_everything(&scene).await;
 }

@@ -20,6 +20,7 @@ use loops::run::RunState;
 use loops::store::Run;
 use serde_json::Value;
 
+use crate::support::github::{Hold, Repo};
 use crate::support::scene::Scene;
 
 /// The branch of the loop `sync`.
@@ -70,6 +71,21 @@ async fn outlast_retries(scene: &Scene) -> Run {
     let has_ended = async || scene.last_run().await.state.is_finished();
     scene.advance_until(TimeDelta::seconds(10), has_ended).await;
     scene.last_run().await
+}
+
+/// Kills the server in the held write, and starts another once the leases have run out.
+async fn die_in(scene: &mut Scene, write: Hold, meanwhile: impl FnOnce(&Repo)) {
+    write.reached().await;
+    scene.crash();
+    write.release();
+    meanwhile(&scene.repo);
+    scene.clock.advance(TimeDelta::minutes(2));
+    scene.serve().await;
+}
+
+fn written(run: &Run) -> Vec<String> {
+    let written = Published::of(run).written;
+    written.iter().map(|it| it.in_words()).collect()
 }
 
 /// The notes of a run that went well.
