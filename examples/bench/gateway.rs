@@ -42,19 +42,55 @@ async fn provider(headers: HeaderMap, _request: Bytes) -> impl IntoResponse {
     )
 }
 
-/// A conversation of about `kib` KiB, in turns like an agent's.
-fn conversation(kib: usize) -> String {
-    let result = json!({"type": "tool_result", "tool_use_id": "toolu_1", "content": "    let line = \"of code\";\n".repeat(33)});
-    let messages = vec![json!({"role": "user", "content": [result]}); kib];
-    let request = json!({"model": "claude-sonnet-5-5", "stream": true, "max_tokens": 128_000, "messages": messages});
-    request.to_string()
+/// `count` turns of about 1 KiB, like an agent's.
+fn turns(count: usize, label: &str) -> String {
+    let result = json!({"type": "tool_result", "tool_use_id": label, "content": "    let line = \"of code\";\n".repeat(33)});
+    let turn = json!({"role": "user", "content": [result]});
+    std::iter::repeat_n(turn, count).join(",")
 }
 
-/// A command that prints the seconds which each call took, all on one connection.
-fn calls(count: usize, kib: usize, chunks: usize) -> String {
-    format!(
-        r#"curl -sSf -o /dev/null -w "%{{time_total}} " -H Expect: -H x-app:{chunks} --json @{kib}.json "$ANTHROPIC_BASE_URL/v1/messages#[1-{count}]""#
-    )
+/// Calls on one connection, each with a conversation of `kib` turns.
+struct Calls {
+    count: usize,
+    kib: usize,
+    /// Each call opens differently. Otherwise only its last turns are new, as an agent's are.
+    all_new: bool,
+    chunks: usize,
+}
+
+impl Calls {
+    const NEW_TURNS: usize = 4;
+
+    fn name(&self) -> String {
+        format!("ask-{}-{}-{}", self.kib, self.all_new, self.chunks)
+    }
+
+    /// It prints the seconds which each call took.
+    fn command(&self) -> String {
+        format!("sh {}.sh", self.name())
+    }
+
+    /// `curl` joins the pieces of a request before it starts its clock.
+    fn files(&self) -> [(String, String); 2] {
+        let (name, chunks) = (self.name(), self.chunks);
+        let call = |number: usize| {
+            let new = turns(Self::NEW_TURNS, &format!("toolu_{number}"));
+            let list = if self.all_new {
+                format!("--json '{new},' --json @{name}.json")
+            } else {
+                format!("--json @{name}.json --json ',{new}'")
+            };
+            format!(
+                r#"-sSf -o /dev/null -w '%{{time_total}} ' -H Expect: -H x-app:{chunks} --json '{{"model":"claude-sonnet-5-5","stream":true,"max_tokens":128000,"messages":[' {list} --json ']}}' "$ANTHROPIC_BASE_URL/v1/messages""#
+            )
+        };
+        let script = format!("curl {}", (0..self.count).map(call).join(" --next "));
+        let old = turns(self.kib - Self::NEW_TURNS, "toolu_old");
+        [
+            (format!("{name}.sh"), script),
+            (format!("{name}.json"), old),
+        ]
+    }
 }
 
 fn median_milliseconds(output: &str) -> f64 {
@@ -65,7 +101,13 @@ fn median_milliseconds(output: &str) -> f64 {
 }
 
 pub async fn measure() {
-    const SIZES: [usize; 3] = [5, 50, 500];
+    const SIZES: [(usize, bool); 5] = [
+        (5, false),
+        (50, false),
+        (500, false),
+        (50, true),
+        (500, true),
+    ];
     const STREAMS: [(usize, usize); 2] = [(1, 150), (1000, 165_000)];
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
@@ -76,16 +118,25 @@ pub async fn measure() {
     scene
         .variables
         .extend([("ANTHROPIC_BASE_URL", (&url).into())]);
-    for kib in SIZES {
-        let (name, body) = (format!("{kib}.json"), conversation(kib));
-        scene.repo.push("writer", &[(&name, &body)]);
-        std::fs::write(scene.folder().join(name), body).unwrap();
+    let short = SIZES.map(|(kib, all_new)| Calls {
+        count: 200,
+        kib,
+        all_new,
+        chunks: 0,
+    });
+    let long = STREAMS.map(|(_, chunks)| Calls {
+        count: 1,
+        kib: 5,
+        all_new: false,
+        chunks,
+    });
+    for (name, text) in short.iter().chain(&long).flat_map(Calls::files) {
+        scene.repo.push("writer", &[(&name, &text)]);
+        std::fs::write(scene.folder().join(name), text).unwrap();
     }
-    let short = SIZES.map(|kib| (format!("ask-{kib}"), calls(200, kib, 0)));
-    let long =
-        STREAMS.map(|(megabytes, chunks)| (format!("stream-{megabytes}"), calls(1, 5, chunks)));
-    let loops = short.iter().chain(&long).map(|(name, command)| {
-        format!("  {name}: {{ prompt: Measure., model: claude-sonnet-5-5, budget: 20, run: '{command}' }}\n")
+    let loops = short.iter().chain(&long).map(|calls| {
+        let (name, command) = (calls.name(), calls.command());
+        format!("  {name}: {{ prompt: Measure., model: claude-sonnet-5-5, budget: 20, run: {command} }}\n")
     });
     let server = crate::serve(&mut scene, &format!("loops:\n{}", loops.format(""))).await;
     let through_gateway = async |name: &str| {
@@ -99,8 +150,8 @@ pub async fn measure() {
         median_milliseconds(&run.report)
     };
 
-    for (megabytes, _) in STREAMS {
-        let time = through_gateway(&format!("stream-{megabytes}")).await;
+    for ((megabytes, _), calls) in STREAMS.into_iter().zip(&long) {
+        let time = through_gateway(&calls.name()).await;
         let peak = mebibytes(server.id(), "VmHWM");
         let (kept, own) = (
             mebibytes(server.id(), "VmRSS"),
@@ -113,17 +164,28 @@ pub async fn measure() {
             "| its memory afterwards; of that, not pages of files | {kept:.1} MiB; {own:.1} MiB |"
         );
     }
-    for (kib, (name, command)) in SIZES.into_iter().zip(short) {
+    for calls in &short {
         let (mut directs, mut additions) = (Vec::new(), Vec::new());
         for _ in 0..REPEATS {
             let mut shell = Command::new("sh");
-            shell.args(["-c", &command]).current_dir(scene.folder());
+            shell
+                .args(["-c", &calls.command()])
+                .current_dir(scene.folder());
             let output = shell.env("ANTHROPIC_BASE_URL", &url).output().unwrap();
             let direct = median_milliseconds(&String::from_utf8_lossy(&output.stdout));
             directs.push(direct);
-            additions.push(through_gateway(&name).await - direct);
+            additions.push(through_gateway(&calls.name()).await - direct);
         }
-        row(&format!("a direct call of {kib} KiB"), &directs, "ms");
+        let new = if calls.all_new {
+            calls.kib
+        } else {
+            Calls::NEW_TURNS
+        };
+        row(
+            &format!("a direct call of {} KiB, {new} of them new", calls.kib),
+            &directs,
+            "ms",
+        );
         row("added by the gateway", &additions, "ms");
     }
 }

@@ -121,8 +121,6 @@ impl Route {
         let reservation = self.meter.reserve(estimate).await?;
         self.status.failure().map_or(Ok(()), Err)?;
         request.limit_output(reservation.output_tokens, self.upstream.chat_limit_field());
-        // A long request is written out while the disk syncs.
-        let body = request.to_bytes();
         self.meter.record().await.map_err(|error| {
             Cause::Machine.because(format!(
                 "The run's spend cannot be recorded, so the model was not called: {error:#}."
@@ -132,7 +130,10 @@ impl Route {
         let path = Endpoint::Inference(request.protocol)
             .path()
             .unwrap_or_default();
-        let sending = self.upstream.post(path, headers, body.await).await?;
+        let sending = self
+            .upstream
+            .post(path, headers, request.to_bytes())
+            .await?;
         let mut bill = Bill {
             route: self.clone(),
             model: request.model.clone(),

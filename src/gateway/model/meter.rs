@@ -1,6 +1,7 @@
 //! Keeps one budget. A call's worst case is set aside before the call is made.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::{Mutex, watch};
@@ -11,6 +12,8 @@ use crate::run::{Cause, Failure, Host, Money, RunBudget, Spend};
 
 /// With less room than this, a model cannot think and also answer.
 const USEFUL_OUTPUT: u64 = 1100;
+/// A call that follows at once records the last one's cost with its own reservation, in one sync.
+const RECORDING_DELAY: Duration = Duration::from_millis(50);
 
 /// Where a meter's totals are stored.
 #[async_trait]
@@ -170,7 +173,10 @@ impl Drop for Reservation {
         });
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             let meter = self.meter.clone();
-            runtime.spawn(async move { meter.record_or_warn().await });
+            runtime.spawn(async move {
+                tokio::time::sleep(RECORDING_DELAY).await;
+                meter.record_or_warn().await;
+            });
         }
     }
 }

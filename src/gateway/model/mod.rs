@@ -2,6 +2,7 @@
 
 mod call;
 mod choice;
+mod conversation;
 mod meter;
 mod prices;
 mod proxy;
@@ -21,6 +22,7 @@ pub use self::meter::Ledger;
 pub use self::upstream::{Endpoint, test_key};
 
 use self::call::Route;
+use self::conversation::Conversations;
 use self::meter::Meter;
 use self::prices::Prices;
 use self::upstream::Upstream;
@@ -38,7 +40,8 @@ pub struct Model {
     routes: Vec<Arc<Route>>,
     meter: Arc<Meter>,
     status: Arc<Status>,
-    turns: Semaphore,
+    places: Semaphore,
+    conversations: Conversations,
 }
 
 impl Model {
@@ -87,7 +90,8 @@ impl Model {
             routes,
             meter,
             status,
-            turns: Semaphore::new(MOST_REQUESTS_HELD),
+            places: Semaphore::new(MOST_REQUESTS_HELD),
+            conversations: Conversations::default(),
         })
     }
 

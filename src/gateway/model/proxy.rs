@@ -42,11 +42,15 @@ impl Model {
                 self.choice.provider
             ))
         })?;
-        let _turn = self.turns.acquire().await;
+        let _place = self.places.acquire().await;
         let (head, body) = request.into_parts();
         let body = axum::body::to_bytes(Body::new(body), LARGEST_REQUEST).await;
-        let inference = Inference::parse(protocol, &body.map_err(|_| Rejection::TooLarge)?)
-            .map_err(Rejection::Invalid)?;
+        let inference = Inference::parse(
+            protocol,
+            &body.map_err(|_| Rejection::TooLarge)?,
+            &self.conversations,
+        )
+        .map_err(Rejection::Invalid)?;
         let model = &inference.model;
         if *model != self.choice.model && SEARCHING.iter().any(|mark| model.contains(mark)) {
             return Err(Rejection::Invalid(format!(

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::strip::{Media, strip};
+use super::conversation::{self, Conversations, Turns};
+use super::strip::{Surcharges, strip};
 use crate::settings::Protocol;
 
 /// Agents ask for far more than an answer needs, and all of it would have to be set aside.
@@ -22,51 +23,57 @@ const LONGEST_MODEL_NAME: usize = 200;
 pub struct Inference {
     pub protocol: Protocol,
     pub model: String,
-    body: Arc<Value>,
+    /// All but the turns.
+    body: Map<String, Value>,
+    turns: Arc<Turns>,
     bytes: u64,
-    media: Media,
+    surcharges: Surcharges,
 }
 
 impl Inference {
     /// The error is for the client.
-    pub fn parse(protocol: Protocol, bytes: &[u8]) -> Result<Self, String> {
-        let text = str::from_utf8(bytes).map_err(|_| "the request is not UTF-8")?;
-        // `parse` and `to_string` are compiled in `serde_json`, which is built for speed.
-        let mut body: Map<String, Value> = text
-            .parse()
-            .map_err(|error| format!("the request is not a JSON object: {error}"))?;
+    pub fn parse(
+        protocol: Protocol,
+        bytes: &[u8],
+        earlier: &Conversations,
+    ) -> Result<Self, String> {
+        let field = conversation::field(protocol);
+        let (mut turns, mut body) = match earlier.resume(field, bytes) {
+            Some(resumed) => resumed,
+            None => (Turns::default(), conversation::read(bytes)?),
+        };
         let model = body.get("model").and_then(Value::as_str);
         let model = model
             .filter(|name| name.len() <= LONGEST_MODEL_NAME)
             .ok_or("the request names no model")?
             .to_owned();
-        let media = strip(protocol, &mut body);
+        if let Some(Value::Array(new_turns)) = body.get_mut(field) {
+            for turn in std::mem::take(new_turns) {
+                turns.check_and_add(protocol, turn);
+            }
+        }
+        let mut surcharges = turns.surcharges();
+        strip(protocol, &mut body, &mut surcharges);
+        let turns = Arc::new(turns);
+        earlier.keep(turns.clone());
         Ok(Self {
             protocol,
             model,
-            body: Arc::new(body.into()),
+            body,
+            turns,
             bytes: bytes.len() as u64,
-            media,
+            surcharges,
         })
     }
 
     /// No tokenizer makes more than one token of a byte.
     pub fn most_input_tokens(&self) -> u64 {
-        let documents = self.media.documents.min(1) * DOCUMENT_TOKENS;
-        self.bytes + FRAMING_TOKENS + self.media.images * IMAGE_TOKENS + documents
+        let documents = self.surcharges.documents.min(1) * DOCUMENT_TOKENS;
+        self.bytes + FRAMING_TOKENS + self.surcharges.images * IMAGE_TOKENS + documents
     }
 
     pub fn caches_for_an_hour(&self) -> bool {
-        fn asks(value: &Value) -> bool {
-            match value {
-                Value::Object(fields) => fields
-                    .iter()
-                    .any(|(field, value)| (field == "ttl" && value == "1h") || asks(value)),
-                Value::Array(items) => items.iter().any(asks),
-                _ => false,
-            }
-        }
-        asks(&self.body)
+        self.surcharges.caches_for_an_hour
     }
 
     fn limit_fields(&self) -> &'static [&'static str] {
@@ -103,9 +110,7 @@ impl Inference {
         } else {
             fields[0]
         };
-        let body = Arc::make_mut(&mut self.body)
-            .as_object_mut()
-            .expect("it was read as an object");
+        let body = &mut self.body;
         body.retain(|field, _| field == obeyed || !fields.contains(&field.as_str()));
         body.insert(obeyed.into(), tokens.into());
 
@@ -120,11 +125,9 @@ impl Inference {
         }
     }
 
-    /// Starts at once, on another thread.
-    pub fn to_bytes(&self) -> impl Future<Output = Vec<u8>> + use<> {
-        let body = self.body.clone();
-        let writing = tokio::task::spawn_blocking(move || body.to_string().into_bytes());
-        async { writing.await.expect("JSON that was read can be written") }
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.turns
+            .write_into(self.body.clone().into(), self.protocol)
     }
 
     /// The fields that the providers' counting endpoints take.
@@ -146,6 +149,6 @@ impl Inference {
         let fields = COUNTED
             .into_iter()
             .filter_map(|field| Some((field, self.body.get(field)?.clone())));
-        Value::from_iter(fields).to_string().into_bytes()
+        self.turns.write_into(fields.collect(), self.protocol)
     }
 }

@@ -42,19 +42,38 @@ const CLIENT_TOOL_PREFIXES: [&str; 4] = ["bash_2", "text_editor_2", "computer_2"
 
 const LEFT_OUT: &str = "[Loops left out a linked file. Only inline data reaches the model.]";
 
-/// The tokens that a request's length says nothing about: a small file can hold a large image or many pages.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Media {
+/// What a request's length says nothing about. A small file can hold a large image or many pages.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Surcharges {
     pub images: u64,
     pub documents: u64,
+    pub caches_for_an_hour: bool,
 }
 
-pub fn strip(protocol: Protocol, body: &mut Map<String, Value>) -> Media {
+/// What is left of one turn of a conversation.
+pub fn strip_turn(
+    protocol: Protocol,
+    mut turn: Value,
+    surcharges: &mut Surcharges,
+) -> Option<Value> {
+    if is_held_by_provider(&turn) {
+        return None;
+    }
+    Stripper {
+        protocol,
+        surcharges,
+    }
+    .strip_content(&mut turn);
+    surcharges.caches_for_an_hour |= caches_for_an_hour(&turn);
+    Some(turn)
+}
+
+pub fn strip(protocol: Protocol, body: &mut Map<String, Value>, surcharges: &mut Surcharges) {
     body.retain(|field, _| !FIELDS.contains(&field.as_str()));
     strip_tools(body);
     let mut stripper = Stripper {
         protocol,
-        media: Media::default(),
+        surcharges,
     };
     for field in ["system", "messages", "input"] {
         if let Some(content) = body.get_mut(field) {
@@ -86,7 +105,17 @@ pub fn strip(protocol: Protocol, body: &mut Map<String, Value>) -> Media {
             }
         }
     }
-    stripper.media
+    surcharges.caches_for_an_hour |= body.values().any(caches_for_an_hour);
+}
+
+fn caches_for_an_hour(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(field, value)| (field == "ttl" && value == "1h") || caches_for_an_hour(value)),
+        Value::Array(items) => items.iter().any(caches_for_an_hour),
+        _ => false,
+    }
 }
 
 fn kind(value: &Value) -> &str {
@@ -122,12 +151,12 @@ fn strip_tools(holder: &mut Map<String, Value>) {
     }
 }
 
-struct Stripper {
+struct Stripper<'a> {
     protocol: Protocol,
-    media: Media,
+    surcharges: &'a mut Surcharges,
 }
 
-impl Stripper {
+impl Stripper<'_> {
     /// Follows only the fields that hold content, so that a tool call's own arguments stay as they are.
     fn strip_content(&mut self, content: &mut Value) {
         if let Value::Array(parts) = content {
@@ -144,9 +173,11 @@ impl Stripper {
             *content = json!({"type": kind, "text": LEFT_OUT});
         }
         match kind(content) {
-            "image" | "input_image" | "image_url" | "computer_screenshot" => self.media.images += 1,
+            "image" | "input_image" | "image_url" | "computer_screenshot" => {
+                self.surcharges.images += 1
+            }
             "document" if kind(&content["source"]) != "base64" => {}
-            "document" | "input_file" | "file" | "video_url" => self.media.documents += 1,
+            "document" | "input_file" | "file" | "video_url" => self.surcharges.documents += 1,
             _ => {}
         }
         if let Value::Object(part) = content {

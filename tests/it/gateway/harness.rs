@@ -185,6 +185,14 @@ pub fn error(status: u16, kind: &str, message: &str) -> Response {
         .into_response()
 }
 
+pub fn path_of(protocol: Protocol) -> &'static str {
+    match protocol {
+        Protocol::Anthropic => "/v1/messages?beta=true",
+        Protocol::Responses => "/v1/responses",
+        Protocol::Chat => "/v1/chat/completions",
+    }
+}
+
 pub fn job_with(keys: &str) -> Job {
     job(definition(keys), Path::new("unused"))
 }
@@ -226,16 +234,15 @@ impl Run {
 
     /// Calls the model with `fields` over a small streamed request.
     pub async fn send(&self, protocol: Protocol, fields: Value) -> reqwest::Response {
-        let path = match protocol {
-            Protocol::Anthropic => "/v1/messages?beta=true",
-            Protocol::Responses => "/v1/responses",
-            Protocol::Chat => "/v1/chat/completions",
-        };
         let mut body = json!({"model": "model", "stream": true});
         body.as_object_mut()
             .unwrap()
             .extend(fields.as_object().unwrap().clone());
-        self.post(path).json(&body).send().await.unwrap()
+        self.post(path_of(protocol))
+            .json(&body)
+            .send()
+            .await
+            .unwrap()
     }
 
     /// Like `send`, and reads the answer to its end.

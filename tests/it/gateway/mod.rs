@@ -3,6 +3,7 @@
 mod budget;
 mod choice;
 mod clients;
+mod conversations;
 mod harness;
 mod mcp_servers;
 mod metering;
