@@ -12,7 +12,6 @@ use crate::run::{Cause, Failure, Host, Money, RunBudget, Spend};
 
 /// With less room than this, a model cannot think and also answer.
 const USEFUL_OUTPUT: u64 = 1100;
-/// A call that follows at once records the last one's cost with its own reservation, in one sync.
 const RECORDING_DELAY: Duration = Duration::from_millis(50);
 
 /// Where a meter's totals are stored.
@@ -139,6 +138,14 @@ impl Meter {
         self.spend()
     }
 
+    /// Whatever changes `totals` meanwhile records them itself, so calls that follow at once cost one sync each.
+    async fn record_soon(self: Arc<Self>, totals: Spend) {
+        tokio::time::sleep(RECORDING_DELAY).await;
+        if self.spend() == totals {
+            self.record_or_warn().await;
+        }
+    }
+
     /// The ledger still holds the reservation, which is no less, so a failure loses no spend.
     async fn record_or_warn(&self) {
         if let Err(error) = self.record().await {
@@ -172,11 +179,7 @@ impl Drop for Reservation {
             totals.output_tokens = totals.output_tokens.saturating_add(self.usage.output);
         });
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            let meter = self.meter.clone();
-            runtime.spawn(async move {
-                tokio::time::sleep(RECORDING_DELAY).await;
-                meter.record_or_warn().await;
-            });
+            runtime.spawn(self.meter.clone().record_soon(self.meter.spend()));
         }
     }
 }
