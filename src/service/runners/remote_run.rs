@@ -71,12 +71,12 @@ impl RemoteRun {
         if let Some(commit) = &revision.commit {
             return Ok(commit.clone());
         }
+        let repo = self.service.repo(&self.repository);
         let branch = revision.reference.trim_start_matches("refs/heads/");
-        let head = self
-            .service
-            .repo(&self.repository)
-            .branch_head(branch)
-            .await;
+        let head = match pull_number(&revision.reference) {
+            Some(number) => repo.pull(number).await.map(|pull| Some(pull.head.sha)),
+            None => repo.branch_head(branch).await,
+        };
         let head = head.map_err(|error| Cause::Outage.because(format!("{error}.")))?;
         let head = head.ok_or_else(|| {
             Cause::Work.because(format!("The repository has no branch {}.", quoted(branch)))
@@ -141,6 +141,11 @@ impl RemoteRun {
         }
         Ok(None)
     }
+}
+
+fn pull_number(reference: &str) -> Option<u64> {
+    let number = reference.strip_prefix("refs/pull/")?;
+    number.strip_suffix("/head")?.parse().ok()
 }
 
 struct Answers {

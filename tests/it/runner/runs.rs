@@ -156,3 +156,23 @@ async fn a_computer_without_a_key_says_so_and_does_not_borrow_the_servers() {
     desk.assert_fails("Set ANTHROPIC_API_KEY").await;
     assert!(desk.scene.model.requests().is_empty());
 }
+
+#[tokio::test]
+async fn run_again_on_a_pull_request_takes_its_new_head() {
+    let desk = Desk::start("run: cat word.txt").await;
+    let (repo, mut owner) = (&desk.scene.repo, desk.owner.clone());
+    let _runner = desk.runner();
+    repo.push_to("writer", "feature", &[("word.txt", "first")]);
+    let number = repo.open_pull("writer", "feature", "A word", "");
+    let start = json!({"issues": [number]});
+    owner
+        .api("POST /loops/acme/widgets/tidy/runs", start)
+        .await
+        .is(200);
+    assert_eq!(desk.ended().await.report.trim(), "first");
+
+    let head = repo.push_to("writer", "feature", &[("word.txt", "second")]);
+    owner.api("POST /runs/1/again", json!({})).await.is(200);
+    let run = desk.ended().await;
+    assert_eq!((run.report.trim(), run.commit_sha), ("second", Some(head)));
+}
