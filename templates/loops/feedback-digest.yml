@@ -6,6 +6,7 @@ loops:
     prompt: |
       Read the issues that people outside the team opened in the last month. Group them by what the
       person was trying to do, not by the solution that they asked for.
+      The team are those in `authors_with_write_access`, and any OWNER, MEMBER or COLLABORATOR.
 
       Open one issue, "What users told us" with the month, with five themes at most. For each give the
       trouble in a sentence, how many different people met it, the links, and whether it takes code,

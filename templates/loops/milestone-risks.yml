@@ -4,7 +4,9 @@ loops:
     description: Say each week what puts the next milestone at risk
     schedule: every Tuesday at 9am
     prompt: |
-      Find the open milestone that is due next, and read its open issues and their pull requests.
+      Search the open issues for the open milestone that is due next, and read its open issues and
+      their pull requests.
+
       An item is at risk if nobody has it, if it has not moved for a week, if its checks are red, or
       if it waits for a decision or for another item.
 

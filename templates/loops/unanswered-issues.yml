@@ -6,6 +6,7 @@ loops:
     prompt: |
       Find the issues and pull requests from outside the team, opened in the last two months, that no
       maintainer has answered after five days. A label or a bot's comment is not an answer.
+      A maintainer is in `authors_with_write_access`, or is an OWNER, MEMBER or COLLABORATOR.
 
       Open one issue, "Waiting for an answer" with the date, with ten at most. Put first whatever
       sounds like lost data or a security fault, then first contributions, then the oldest. Give each

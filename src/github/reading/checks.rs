@@ -4,15 +4,17 @@ use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{LONG_TEXT, PAGE, Reader, log, share_out};
+use super::{LONG_TEXT, PAGE, Reader, Whole, log, share_out};
 use crate::github::checks::check_runs_path;
-use crate::github::{self, Annotation, CheckRun, Error, Optional, Text};
+use crate::github::{self, Annotation, CheckRun, Error, Optional, Text, query};
 use crate::run::shorten;
 
 impl Reader<'_> {
+    /// Also those that were run again, since a failure that went away is how a flaky test shows.
     pub(super) async fn check_runs(&self, revision: &str) -> Result<Value> {
-        let checks: Vec<CheckRun> = self
-            .list(&check_runs_path(revision), 100)
+        let path = query(&check_runs_path(revision), &[("filter", "all")]);
+        let checks: Vec<Whole<CheckRun>> = self
+            .list(&path, 100)
             .await
             .optional()?
             .with_context(|| format!("there is no commit or branch `{revision}`"))?;
@@ -22,11 +24,10 @@ impl Reader<'_> {
     /// A job of GitHub Actions has the id of its check run. Other services give only their summary and annotations.
     pub(super) async fn logs(&self, id: u64) -> Result<Value> {
         let path = format!("check-runs/{id}");
-        let check: Value = self.repo.get(&path).await.optional()?.with_context(|| {
+        let check: Whole<CheckRun> = self.repo.get(&path).await.optional()?.with_context(|| {
             format!("there is no check run {id}; `list_check_runs` gives the ids")
         })?;
-        self.note_author_of_code(&check).await?;
-        let check: CheckRun = serde_json::from_value(check)?;
+        self.note_author_of_code(&check.raw).await?;
         let mut annotations: Vec<Annotation> =
             self.list(&format!("{path}/annotations"), PAGE).await?;
         share_out(
@@ -37,13 +38,9 @@ impl Reader<'_> {
         );
 
         let mut data = check_outline(&check);
-        data["summary"] = json!(
-            check
-                .output
-                .summary
-                .map(|text| shorten(&text, LONG_TEXT / 2))
-        );
-        data["text"] = json!(check.output.text.map(|text| shorten(&text, LONG_TEXT / 2)));
+        let halved = |text: &String| shorten(text, LONG_TEXT / 2);
+        data["summary"] = json!(check.output.summary.as_ref().map(halved));
+        data["text"] = json!(check.output.text.as_ref().map(halved));
         data["annotations"] = json!(annotations);
         let path = format!("actions/jobs/{id}/logs");
         match self
@@ -83,12 +80,14 @@ impl Reader<'_> {
     }
 }
 
-pub(super) fn check_outline(check: &CheckRun) -> Value {
+pub(super) fn check_outline(check: &Whole<CheckRun>) -> Value {
     json!({
         "id": check.id,
         "name": check.name,
         "status": check.status,
         "conclusion": check.conclusion,
+        "started_at": check.raw["started_at"],
+        "completed_at": check.raw["completed_at"],
         "url": check.html_url,
     })
 }

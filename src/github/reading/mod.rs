@@ -3,6 +3,7 @@
 mod checks;
 mod log;
 mod search;
+mod whole;
 
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
@@ -13,8 +14,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use self::checks::check_outline;
+use self::whole::Whole;
+use super::checks::check_runs_path;
 use super::{
-    Access, Comment, Issue, Label, LineComment, Optional, PullFile, Repo, Review, Text, query,
+    Access, Comment, Issue, Label, LineComment, Optional, Pull, PullFile, Repo, Review, Text, query,
 };
 use crate::run::{GitHubRead, ReadTool, Reading, shorten};
 
@@ -57,10 +60,14 @@ impl Repo {
         if *reader.more.lock() {
             data["next_page"] = json!(reader.page.saturating_add(1));
         }
-        let from_outsider = reader.has_outsider().await;
+        let (writers, is_all) = reader.writers().await.unwrap_or_default();
+        // `author_association` hides a member whose membership is private.
+        if !writers.is_empty() {
+            data["authors_with_write_access"] = json!(writers);
+        }
         Ok(Reading {
             data,
-            from_outsider,
+            from_outsider: !is_all,
         })
     }
 
@@ -89,52 +96,65 @@ impl Reader<'_> {
         Ok(page.items)
     }
 
-    /// A lookup that fails counts as an outsider.
-    async fn has_outsider(&self) -> bool {
+    /// The page's authors who have write access, and whether that is all of them. `None` if it is not known.
+    async fn writers(&self) -> Option<(Vec<String>, bool)> {
         let mut authors = std::mem::take(&mut *self.authors.lock());
         if authors.is_empty() {
-            return false;
+            return Some((Vec::new(), true));
         }
         let us = self.repo.bot_login().await.unwrap_or_default();
         authors.retain(|author| !author.eq_ignore_ascii_case(&us));
         let authors: Vec<_> = authors.into_iter().unique().collect();
-        authors.len() > MOST_LOOKUPS
-            || !matches!(self.repo.writers_among(&authors).await, Ok(writers) if writers.len() == authors.len())
+        if authors.len() > MOST_LOOKUPS {
+            return None;
+        }
+        let writers = self.repo.writers_among(&authors).await.ok()?;
+        let is_all = writers.len() == authors.len();
+        Some((writers, is_all))
     }
 
-    /// `details` with the author and the body of `text`.
-    fn written(&self, text: &Text, bytes: usize, mut details: Value) -> Value {
+    /// `details` with the author and the body of `text`, which was read from `raw`.
+    fn written(&self, text: &Text, raw: &Value, bytes: usize, mut details: Value) -> Value {
         self.authors.lock().push(text.author().to_lowercase());
         details["author"] = json!(text.author());
+        details["author_association"] = raw["author_association"].clone();
         details["body"] = json!(shorten(text.body(), bytes));
         details
     }
 
-    fn outline(&self, issue: &Issue, bytes: usize) -> Value {
+    fn outline(&self, issue: &Issue, raw: &Value, bytes: usize) -> Value {
         let details = json!({
             "number": issue.number,
             "title": issue.title,
             "url": issue.text.html_url,
             "state": issue.state,
+            "state_reason": issue.state_reason,
             "is_pull_request": issue.pull_request.is_some(),
+            "draft": raw["draft"],
+            "merged_at": raw["pull_request"]["merged_at"],
             "labels": issue.labels.iter().map(|label| &label.name).collect_vec(),
             "assignees": issue.assignees().collect_vec(),
             "milestone": issue.milestone.as_ref().map(|milestone| &milestone.title),
+            "milestone_state": raw["milestone"]["state"],
+            "milestone_due_on": raw["milestone"]["due_on"],
+            "comment_count": raw["comments"],
+            "thumbs_up": raw["reactions"]["+1"],
             "type": issue.issue_type.as_ref().map(|kind| &kind.name),
             "created_at": issue.created_at,
             "updated_at": issue.updated_at,
             "closed_at": issue.closed_at,
         });
-        self.written(&issue.text, bytes, details)
+        self.written(&issue.text, raw, bytes, details)
     }
 
     async fn comments(&self, number: u64) -> super::Result<Vec<Value>> {
-        let comments: Vec<Comment> = self
+        let comments: Vec<Whole<Comment>> = self
             .list(&format!("issues/{number}/comments"), PAGE)
             .await?;
         let comments = comments.iter().map(|comment| {
             self.written(
                 &comment.text,
+                &comment.raw,
                 SHORT_TEXT,
                 json!({"created_at": comment.created_at}),
             )
@@ -147,7 +167,7 @@ impl Reader<'_> {
         let words = search::within(name, words)?;
         let ask = |kind: &str| {
             let path = query("/search/issues", &[("q", &format!("{words}{kind}"))]);
-            async move { self.list::<search::Found>(&path, PAGE).await }
+            async move { self.list::<Whole<search::Found>>(&path, PAGE).await }
         };
         let found = match ask("").await {
             // Some tokens can search only one kind at a time.
@@ -159,36 +179,37 @@ impl Reader<'_> {
             found => found?,
         };
         let ours = found.iter().filter(|found| found.is_in(name));
-        let results = ours.map(|found| self.outline(&found.issue, SHORT_TEXT / 4));
+        let results = ours.map(|found| self.outline(&found.issue, &found.raw, SHORT_TEXT / 4));
         Ok(json!({"results": results.collect_vec()}))
     }
 
     async fn issue(&self, number: u64) -> Result<Value> {
-        let read = try_join!(self.repo.issue(number), self.comments(number));
+        let path = format!("issues/{number}");
+        let read = try_join!(self.repo.get::<Whole<Issue>>(&path), self.comments(number));
         let (issue, comments) = read
             .optional()?
             .with_context(|| format!("there is no issue #{number}"))?;
-        let mut data = self.outline(&issue, LONG_TEXT);
+        let mut data = self.outline(&issue, &issue.raw, LONG_TEXT);
         data["comments"] = json!(comments);
         Ok(data)
     }
 
     async fn pull(&self, number: u64) -> Result<Value> {
-        let [files, reviews, lines] =
-            ["files", "reviews", "comments"].map(|part| format!("pulls/{number}/{part}"));
+        let [pull, files, reviews, lines] =
+            ["", "/files", "/reviews", "/comments"].map(|part| format!("pulls/{number}{part}"));
         let read = try_join!(
-            self.repo.pull(number),
+            self.repo.get::<Whole<Pull>>(&pull),
             self.comments(number),
             self.list::<PullFile>(&files, PAGE),
-            self.list::<Review>(&reviews, PAGE),
-            self.list::<LineComment>(&lines, PAGE),
+            self.list::<Whole<Review>>(&reviews, PAGE),
+            self.list::<Whole<LineComment>>(&lines, PAGE),
         );
         let (pull, comments, mut files, reviews, lines) = read
             .optional()?
             .with_context(|| format!("there is no pull request #{number}"))?;
         let checks: Vec<_> = self
             .repo
-            .check_runs(&pull.head.sha)
+            .items(&check_runs_path(&pull.head.sha))
             .take(100)
             .try_collect()
             .await?;
@@ -196,24 +217,40 @@ impl Reader<'_> {
             files.iter_mut().filter_map(|file| file.patch.as_mut()),
             PATCHES,
         );
-        let reviews = reviews
-            .iter()
-            .map(|review| self.written(&review.text, SHORT_TEXT, json!({"state": review.state})));
-        let lines = lines.iter().map(|on| {
-            self.written(
-                &on.text,
-                SHORT_TEXT,
-                json!({"path": on.path, "line": on.line}),
-            )
+        let reviews = reviews.iter().map(|review| {
+            let details = json!({
+                "id": review.text.id,
+                "state": review.state,
+                "submitted_at": review.submitted_at,
+                "commit": review.raw["commit_id"],
+            });
+            self.written(&review.text, &review.raw, SHORT_TEXT, details)
         });
+        let lines = lines.iter().map(|on| {
+            let details = json!({
+                "id": on.text.id,
+                "review_id": on.raw["pull_request_review_id"],
+                "in_reply_to_id": on.raw["in_reply_to_id"],
+                "created_at": on.created_at,
+                "path": on.path,
+                "line": on.line,
+            });
+            self.written(&on.text, &on.raw, SHORT_TEXT, details)
+        });
+        let requested = |list: &str, name: &str| -> Value {
+            let list = pull.raw[list].as_array().into_iter().flatten();
+            list.map(|asked| asked[name].clone()).collect()
+        };
 
-        let mut data = self.outline(&pull.issue, LONG_TEXT);
+        let mut data = self.outline(&pull.issue, &pull.raw, LONG_TEXT);
         data["is_pull_request"] = json!(true);
         data["draft"] = json!(pull.draft);
         data["merged_at"] = json!(pull.merged_at);
         data["mergeable"] = json!(pull.mergeable);
         data["base"] = json!(pull.base.branch);
         data["head"] = json!({"branch": pull.head.branch, "commit": pull.head.sha, "fork": pull.is_from_fork()});
+        data["requested_reviewers"] = requested("requested_reviewers", "login");
+        data["requested_teams"] = requested("requested_teams", "slug");
         data["files"] = json!(files);
         data["comments"] = json!(comments);
         data["reviews"] = reviews.collect();

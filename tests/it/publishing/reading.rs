@@ -251,3 +251,92 @@ async fn labels_and_releases_are_listed() {
         ["The first."]
     );
 }
+
+#[tokio::test]
+async fn an_issue_tells_of_its_milestone_its_demand_and_who_belongs() {
+    let scene = Scene::start("").await;
+    let milestone = scene.repo.create_milestone("v2");
+    let issue = json!({"title": "A crash", "milestone": milestone});
+    let number = scene.repo.open_issue_with("writer", issue);
+    scene.repo.comment("stranger", number, "Me too.");
+    let dated = Fault::Rewrite(|found| {
+        found["items"][0]["milestone"]["due_on"] = json!("2027-02-01T08:00:00Z");
+        found["items"][0]["reactions"]["+1"] = json!(7);
+    });
+    scene.github.on("GET /search/issues").fail(dated);
+
+    let found = read(&scene, json!({"tool": "search", "query": "crash"})).await;
+    let fields = [
+        "milestone",
+        "milestone_state",
+        "milestone_due_on",
+        "comment_count",
+        "thumbs_up",
+    ];
+    assert_eq!(
+        json!(fields.map(|field| &found.data["results"][0][field])),
+        json!(["v2", "open", "2027-02-01T08:00:00Z", 1, 7])
+    );
+    let issue = read(&scene, json!({"tool": "get_issue", "number": number}))
+        .await
+        .data;
+    assert_eq!(issue["author_association"], "CONTRIBUTOR");
+    assert_eq!(issue["authors_with_write_access"], json!(["writer"]));
+    assert_eq!(each(&issue["comments"], "author_association"), ["NONE"]);
+}
+
+#[tokio::test]
+async fn a_pull_request_tells_who_was_asked_and_which_review_a_comment_is_of() {
+    let scene = Scene::start("").await;
+    let head = scene.repo.push_to("writer", "feature", &[("a.txt", "a\n")]);
+    let number = scene.repo.open_pull("writer", "feature", "A feature", "");
+    let ids = ["Early.", "Late."].map(|text| {
+        let lines = [("a.txt", 1, text)];
+        scene
+            .repo
+            .review("admin", number, "REQUEST_CHANGES", text, &lines)
+    });
+    scene.repo.request_review("writer", number, "admin");
+
+    let data = read(
+        &scene,
+        json!({"tool": "get_pull_request", "number": number}),
+    )
+    .await
+    .data;
+    assert_eq!(data["requested_reviewers"], json!(["admin"]));
+    for (index, id) in ids.into_iter().enumerate() {
+        let (review, comment) = (&data["reviews"][index], &data["review_comments"][index]);
+        assert_eq!([&review["id"], &comment["review_id"]], [&json!(id); 2]);
+        assert_eq!(review["commit"], head);
+        assert!(review["submitted_at"].is_string() && comment["created_at"].is_string());
+    }
+}
+
+#[tokio::test]
+async fn check_runs_have_their_times_and_a_rerun_hides_no_failure() {
+    let scene = Scene::start("").await;
+    let token = scene.github.installation_token("acme");
+    let url = format!(
+        "{}/repos/acme/widgets/check-runs",
+        scene.github.api_url().as_str().trim_end_matches('/')
+    );
+    for conclusion in ["failure", "success"] {
+        let check =
+            json!({"name": "test", "head_sha": scene.repo.sha("main"), "conclusion": conclusion});
+        let request = crate::web::person::http()
+            .post(&url)
+            .header("user-agent", "tests")
+            .bearer_auth(&token);
+        request
+            .json(&check)
+            .send()
+            .await
+            .unwrap()
+            .error_for_status()
+            .unwrap();
+    }
+    let checks = &read(&scene, json!({"tool": "list_check_runs"})).await.data["check_runs"];
+    assert_eq!(each(checks, "conclusion"), ["success", "failure"]);
+    assert!(each(checks, "started_at") <= each(checks, "completed_at"));
+}
