@@ -17,6 +17,10 @@ const WRITTEN_BY: &str =
     "# Written by `loops init --action`. Run that again when a loop gets a new schedule or event.";
 /// GitHub drops scheduled jobs when it is busy. This one finds what they missed.
 const CATCH_UP: &str = "41 */6 * * *";
+/// Parts of the job's condition that hold only while no loop waits for such an event.
+const ONLY_COMMANDS: &str =
+    "(github.event_name != 'issue_comment' || contains(github.event.comment.body, '/loop'))";
+const ONLY_DELETIONS: &str = "(github.event_name != 'pull_request_target' || github.event.action != 'closed' || (github.event.pull_request.merged && startsWith(github.head_ref, 'loops-file/delete-')))";
 const ISSUE_CHANGES: &[&str] = &[
     "edited",
     "reopened",
@@ -63,18 +67,25 @@ impl Workflow {
         }
         wanted.iter().for_each(|event| workflow.listen_for(event));
 
-        // Whatever the loops wait for: slash commands, previews, and a new file's first due times.
+        // Whatever the loops wait for: slash commands, previews, the merge of a deletion, and a new file's first due times.
         workflow.add("issue_comment", "types", &["created"]);
         if !wanted
             .iter()
             .any(|event| matches!(event, EventName::IssueCommented | EventName::PrCommented))
         {
-            workflow.conditions.push("(github.event_name != 'issue_comment' || contains(github.event.comment.body, '/loop'))");
+            workflow.conditions.push(ONLY_COMMANDS);
+        }
+        if !wanted.contains(&&EventName::PrMerged) {
+            workflow.conditions.push(ONLY_DELETIONS);
         }
         if !workflow.events.contains_key("pull_request_target") {
             workflow.add("pull_request_target", "paths", &FILE_NAMES);
         }
-        workflow.add("pull_request_target", "types", &["opened", "synchronize"]);
+        workflow.add(
+            "pull_request_target",
+            "types",
+            &["opened", "synchronize", "closed"],
+        );
         if !workflow.events.contains_key("push") {
             workflow.add(
                 "push",
@@ -147,7 +158,7 @@ impl Workflow {
         Some(top.replace('\n', line_break) + job)
     }
 
-    /// The triggers that this workflow has and the one written in `text` lacks.
+    /// The triggers that this workflow has and the one in `text` lacks or filters out, and the right to read logs.
     pub fn missing_from(&self, text: &str) -> Vec<String> {
         let mut options = serde_saphyr::Options::default();
         options.strict_booleans = true;
@@ -179,8 +190,24 @@ impl Workflow {
             .crons
             .iter()
             .filter(|cron| *cron != CATCH_UP && !times.contains(&cron.as_str()));
+        let jobs = written["jobs"].as_object().into_iter().flatten();
+        let conditions = jobs
+            .filter_map(|(_, job)| job["if"].as_str())
+            .flat_map(str::split_whitespace)
+            .join(" ");
+        let filtered = [
+            (ONLY_COMMANDS, "comments without /loop"),
+            (ONLY_DELETIONS, "merged pull requests"),
+        ]
+        .into_iter()
+        .filter(|(only, _)| conditions.contains(only) && !self.conditions.contains(only));
+        let permissions = written["permissions"].as_object();
+        let lacks_logs =
+            self.reads_logs && permissions.is_some_and(|it| !it.contains_key("actions"));
         events
             .map(|(event, _)| event.to_string())
+            .chain(filtered.map(|(_, what)| what.to_owned()))
+            .chain(lacks_logs.then(|| "actions: read".to_owned()))
             .chain(crons.map(|cron| format!("cron: {cron}")))
             .collect()
     }

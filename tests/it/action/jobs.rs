@@ -248,8 +248,10 @@ async fn mistakes_fail_the_job_with_their_fix_and_spend_nothing() {
 #[tokio::test]
 async fn a_push_warns_of_triggers_that_the_workflow_lacks() {
     let team = Team::with(TIDY).await;
+    let loops = loops::config::parse(TIDY, loops::config::Scope::Repository).unwrap();
     let workflow =
-        loops::authoring::Workflow::new(&[], "acme/loops@v1", &[], chrono::Utc::now()).to_string();
+        loops::authoring::Workflow::new(&loops, "acme/loops@v1", &[], chrono::Utc::now())
+            .to_string();
     team.repo
         .push("writer", &[(".github/workflows/loops.yml", &workflow)]);
     assert!(

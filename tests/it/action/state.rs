@@ -236,3 +236,29 @@ async fn a_state_that_cannot_be_understood_is_left_alone() {
         assert_eq!(team.state(), state);
     }
 }
+
+#[tokio::test]
+async fn the_merge_of_a_deletion_takes_the_memory_and_the_history() {
+    let team = Team::with("loops:\n  tidy:\n    prompt: Tidy up.\n").await;
+    team.model.then([
+        Act::tool("remember", json!({"notes": "A note."})),
+        Act::finish("nothing-to-do", "A report."),
+    ]);
+    team.dispatch("tidy").run().await.passed();
+    let issue = team.repo.open_issue("writer", "Chores", "");
+    team.repo.comment("writer", issue, "/loops delete tidy");
+    team.job_for("issue_comment").run().await.passed();
+    let pull = team.repo.pulls().remove(0);
+    assert!(
+        pull.head.starts_with("loops-file/delete-"),
+        "the workflow's condition needs this"
+    );
+    team.repo.merge("writer", pull.number);
+    let kept = || ["A note.", "A report."].map(|text| team.state().contains(text));
+
+    team.job_for("push").run().await.passed();
+    assert_eq!(kept(), [true; 2]);
+    let closed = team.github.last_event("pull_request.closed");
+    team.job("pull_request_target", closed).run().await.passed();
+    assert_eq!(kept(), [false; 2]);
+}

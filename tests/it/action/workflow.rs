@@ -65,7 +65,7 @@ fn the_workflow_has_the_triggers_that_the_file_needs() {
         types: [opened]
       pull_request_target:
         paths: [.loops.yaml, .loops.yml]
-        types: [opened, synchronize]
+        types: [closed, opened, synchronize]
       push:
         paths: [.github/workflows/loops.yml, .loops.yaml, .loops.yml]
       workflow_run:
@@ -92,6 +92,7 @@ fn the_workflow_has_the_triggers_that_the_file_needs() {
         if: >-
           (github.event_name != 'push' || github.ref_name == github.event.repository.default_branch) &&
           (github.event_name != 'issue_comment' || contains(github.event.comment.body, '/loop')) &&
+          (github.event_name != 'pull_request_target' || github.event.action != 'closed' || (github.event.pull_request.merged && startsWith(github.head_ref, 'loops-file/delete-'))) &&
           github.event.check_suite.conclusion != 'success' && github.event.workflow_run.conclusion != 'success'
         runs-on: ubuntu-latest
         steps:
@@ -104,6 +105,20 @@ fn the_workflow_has_the_triggers_that_the_file_needs() {
               issue: ${{ inputs.issue }}
               words: ${{ inputs.words }}
     "#);
+}
+
+#[test]
+fn what_an_old_condition_or_permission_shuts_out_is_missing() {
+    let old = workflow("loops: {a: {run: x, on: pr.opened}}");
+    for (keys, missing) in [
+        ("run: x, on: issue.commented", "comments without /loop"),
+        ("run: x, on: pr.merged", "merged pull requests"),
+        ("prompt: x", "actions: read"),
+    ] {
+        let loops = parse(&format!("loops: {{a: {{{keys}}}}}"), Scope::Repository).unwrap();
+        let needed = Workflow::new(&loops, "", &[], chrono::Utc::now());
+        assert_eq!(needed.missing_from(&old), [missing]);
+    }
 }
 
 #[test]
