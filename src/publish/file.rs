@@ -1,6 +1,7 @@
 //! The check on a `.loops.yml`, and pull requests that change it.
 
 use std::future::ready;
+use std::time::Duration;
 
 use itertools::Itertools;
 
@@ -11,7 +12,9 @@ use super::text::marker::marked;
 use super::text::{BODY, Inert, REMARK, code, cut, digest, one_line};
 use super::{Action, PublishError, Publisher, Written};
 use crate::config::{Diagnostic, Diagnostics, OutputKind};
-use crate::github::{Annotation, Check, CheckStatus, MOST_ANNOTATIONS, NewPull, Pull, TreeEdit};
+use crate::github::{
+    Annotation, Check, CheckStatus, MOST_ANNOTATIONS, NewPull, Pull, TreeEdit, segments,
+};
 use crate::policy::topic_key;
 use crate::run::Cause;
 use crate::store::Reservation;
@@ -132,18 +135,19 @@ impl Publisher {
         self.reserve_under_ceiling(&key).await?;
         let inert = Inert::new(&self.settings).mentioning([&change.asked_by]);
         let title = inert.title(&change.title);
-        if head.is_none() {
-            let edit = TreeEdit {
-                path: change.path.clone(),
-                new: Some((ORDINARY_FILE, change.content.clone().into_bytes())),
-            };
-            let tree = github.create_tree(&base.tree.sha, &[edit]).await?;
-            let commit = github.create_commit(&change.base, &tree, &title).await?;
-            match github.create_branch(&branch, &commit.sha).await {
-                // An earlier attempt's write has landed late.
-                Err(error) if error.says(422, "already exists") => {}
-                created => created?,
+        let edit = TreeEdit {
+            path: change.path.clone(),
+            new: Some((ORDINARY_FILE, change.content.clone().into_bytes())),
+        };
+        let tree = github.create_tree(&base.tree.sha, &[edit]).await?;
+        if !self.has_tree(head.as_deref(), &tree).await? {
+            if head.is_some() {
+                // An earlier attempt left another draft here, and no pull request.
+                let path = format!("git/refs/heads/{}", segments(&branch));
+                github.delete(&path).await?;
             }
+            let commit = github.create_commit(&change.base, &tree, &title).await?;
+            self.create_file_branch(&branch, &commit.sha, &tree).await?;
         }
         let body = format!(
             "{}\n\n<sub>Asked for by @{}</sub>",
@@ -160,6 +164,30 @@ impl Publisher {
                 draft: false,
             })
             .await?)
+    }
+
+    async fn create_file_branch(&self, branch: &str, commit: &str, tree: &str) -> Result<()> {
+        match self.github.create_branch(branch, commit).await {
+            // An earlier attempt's write has landed late.
+            Err(error) if error.says(422, "already exists") => {}
+            created => return Ok(created?),
+        }
+        let head = self.github.branch_head(branch).await?;
+        if self.has_tree(head.as_deref(), tree).await? {
+            return Ok(());
+        }
+        Err(PublishError::Retry {
+            after: Duration::ZERO,
+            why: format!("{branch} holds an earlier draft"),
+        }
+        .into())
+    }
+
+    async fn has_tree(&self, commit: Option<&str>, tree: &str) -> Result<bool> {
+        Ok(match commit {
+            Some(commit) => self.github.git_commit(commit).await?.tree.sha == tree,
+            None => false,
+        })
     }
 
     async fn reserve_under_ceiling(&self, key: &str) -> Result<()> {

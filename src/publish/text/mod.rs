@@ -56,7 +56,7 @@ pub(super) fn short_hash(commit: &str) -> &str {
 }
 
 /// Tells whether a text has changed. GitHub trims texts, and its editor changes their line ends.
-pub(super) fn digest(text: &str) -> String {
+pub fn digest(text: &str) -> String {
     hex::encode(&Sha256::digest(text.trim().replace("\r\n", "\n"))[..12])
 }
 

@@ -9,7 +9,7 @@ use super::files::scope;
 use super::{ActionError, ActionResult, Asker, Service};
 use crate::authoring::{EditError, LoopsFile, Preview, Snippet, Task};
 use crate::config::Loop;
-use crate::publish::text::fenced;
+use crate::publish::text::{digest, fenced};
 use crate::run::RunId;
 use crate::store::Repository;
 
@@ -31,6 +31,23 @@ pub struct Answer {
     pub yaml: Option<String>,
     /// The address of the pull request, if one was opened.
     pub pull_request: Option<String>,
+}
+
+/// The loop that an edit began from.
+#[derive(Clone, Debug)]
+pub struct Original {
+    pub name: String,
+    /// Of its YAML.
+    pub digest: String,
+}
+
+impl Original {
+    pub fn new(name: &str, yaml: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            digest: digest(yaml),
+        }
+    }
 }
 
 /// Who will read what a model says.
@@ -167,21 +184,31 @@ impl Service {
     }
 
     /// Opens a pull request with `yaml`, as for `preview_yaml`, and gives its address.
+    /// The same `key` and `yaml` again give the same pull request.
     pub async fn propose_yaml(
         &self,
         asker: &Asker,
         repository: &Repository,
-        replacing: Option<&str>,
+        original: Option<&Original>,
         yaml: &str,
         key: &str,
     ) -> ActionResult<String> {
         asker.require_write()?;
+        let replacing = original.map(|original| original.name.as_str());
         if let Some(name) = replacing {
             self.require_editor(asker, repository, name).await?;
         }
         let head = self.file_at_head(repository).await?;
+        if let Some(Original { name, digest: seen }) = original
+            && digest(head.file.snippet(name)?.text()) != *seen
+        {
+            return Err(ActionError::Invalid(format!(
+                "`{name}` has changed since you began, and saving would undo that. Open Edit again in another tab, and make your change there."
+            )));
+        }
         let new = with_snippet(&head.file, replacing, &Snippet::parse(yaml)?)?;
-        self.open_change(asker, repository, &head, &new, "", key.to_owned())
+        let key = format!("{key}-{}", digest(yaml));
+        self.open_change(asker, repository, &head, &new, "", key)
             .await
     }
 

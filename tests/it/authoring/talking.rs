@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use loops::config::Money;
 use loops::service::ActionError;
-use loops::service::authoring::Request;
+use loops::service::authoring::{Original, Request};
 use loops::store::Repository;
 
 use crate::support::github::Fault;
@@ -418,22 +418,45 @@ async fn the_dashboard_drafts_and_previews_before_it_saves() {
         ("Europe/Berlin", "Adds stamp".into(), 0)
     );
 
-    let yaml = service
-        .loop_yaml(&repository, "TIDY")
-        .await
-        .unwrap()
-        .replace("gently", "firmly");
+    let yaml = service.loop_yaml(&repository, "TIDY").await.unwrap();
+    let original = Original::new("tidy", &yaml);
+    let yaml = yaml.replace("gently", "firmly");
     let reader = service.asker(&repository, "reader").await.unwrap();
     assert!(matches!(
         service
-            .propose_yaml(&reader, &repository, Some("tidy"), &yaml, "a")
+            .propose_yaml(&reader, &repository, Some(&original), &yaml, "a")
             .await,
         Err(ActionError::Forbidden(_))
     ));
     service
-        .propose_yaml(&writer, &repository, Some("tidy"), &yaml, "b")
+        .propose_yaml(&writer, &repository, Some(&original), &yaml, "b")
         .await
         .unwrap();
     merge(&scene, 1).await;
     assert_eq!(file_on_main(&scene), FILE.replace("gently", "firmly"));
+}
+
+#[tokio::test]
+async fn a_retry_with_a_fresh_draft_proposes_what_it_previews() {
+    let scene = Scene::start(FILE).await;
+    let (service, repository) = (scene.service(), stored_repository(&scene).await);
+    let writer = service.asker(&repository, "writer").await.unwrap();
+    scene.model.then([
+        Act::say(STAMP),
+        Act::say(STAMP.replace("Tuesday", "Friday")),
+    ]);
+    scene.github.on("POST */pulls").fail(Fault::Status(502));
+    let request = Request::New {
+        text: "Stamp".into(),
+    };
+    let attempt = || service.author(&writer, &repository, request.clone(), "one");
+    assert!(attempt().await.is_err());
+    attempt().await.unwrap();
+
+    let pull = scene.repo.pull(1);
+    let file = scene.repo.file(&pull.head_sha, ".loops.yml").unwrap();
+    assert!(
+        pull.body.contains("every Friday") && file.contains("every Friday"),
+        "{file}"
+    );
 }

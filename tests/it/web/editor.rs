@@ -18,7 +18,7 @@ loops:
 
 /// The editor's form as a browser sends it, with `changes` typed in.
 async fn submit(person: &mut Person, page: &Reply, path: &str, changes: &[(&str, &str)]) -> Reply {
-    let mut fields: Vec<_> = ["repository", "replacing", "key", "was"]
+    let mut fields: Vec<_> = ["repository", "replacing", "digest", "key", "was"]
         .map(|name| (name.to_owned(), page.field(name)))
         .into();
     let was: serde_json::Map<String, Value> = serde_json::from_str(&page.field("was")).unwrap();
@@ -185,4 +185,55 @@ async fn help_with_a_failed_run_explains_it_and_offers_the_edit() {
     .await
     .is(200);
     assert_eq!(proposed_file(&scene), FILE.replace("exit 3", "exit 0"));
+}
+
+#[tokio::test]
+async fn a_second_save_with_another_text_is_not_dropped() {
+    let scene = Scene::start(FILE).await;
+    let mut writer = scene.person("writer").await;
+    let page = writer.get("/loops/acme/widgets/tidy/edit").await;
+    scene.github.on("POST */pulls").fail(Fault::Status(502));
+    let schedules = ["every Monday", "every Tuesday", "every Friday"];
+    for (schedule, status) in schedules.into_iter().zip([422, 200, 200]) {
+        let typed = [("schedule", schedule)];
+        submit(&mut writer, &page, "/editor/save", &typed)
+            .await
+            .is(status);
+    }
+    for (number, schedule) in [1, 2].into_iter().zip(&schedules[1..]) {
+        let pull = scene.repo.pull(number);
+        assert!(pull.body.contains(schedule), "{}", pull.body);
+        assert_eq!(
+            scene.repo.file(&pull.head_sha, ".loops.yml"),
+            Some(FILE.replace("every day at 6am", schedule))
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_colleagues_change_to_the_loop_is_not_undone() {
+    let scene = Scene::start(FILE).await;
+    let mut writer = scene.person("writer").await;
+    let mut page = writer.get("/loops/acme/widgets/tidy/edit").await;
+    scene.repo.push(
+        "admin",
+        &[(".loops.yml", &FILE.replace("month: 9", "month: 2"))],
+    );
+    scene.settle().await;
+    let typed = [("schedule", "every Monday")];
+    for _ in 0..2 {
+        page = submit(&mut writer, &page, "/editor/save", &typed).await;
+        page.is(422).has("has changed since you began");
+        assert_eq!(page.field("schedule"), "every Monday");
+    }
+
+    let with_another = format!("{FILE}  other: {{run: 'true'}}\n");
+    scene.repo.push("admin", &[(".loops.yml", &with_another)]);
+    submit(&mut writer, &page, "/editor/save", &typed)
+        .await
+        .is(200);
+    assert_eq!(
+        proposed_file(&scene),
+        with_another.replace("every day at 6am", "every Monday")
+    );
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::super::visit::typed;
 use crate::authoring::{EditError, Preview, Snippet};
 use crate::config::Loop;
+use crate::service::authoring::Original;
 use crate::service::{ActionError, ActionResult, Secret, Service};
 use crate::store::Repository;
 
@@ -14,9 +15,9 @@ use crate::store::Repository;
 /// leaves every other line as it is written.
 #[derive(Default)]
 pub struct Draft {
-    /// The name of the loop that it replaces.
-    pub replacing: Option<String>,
-    /// Saving twice with one key opens one pull request.
+    /// The loop that it replaces.
+    pub original: Option<Original>,
+    /// Saving one text twice with one key opens one pull request.
     pub key: String,
     pub yaml: String,
     pub fields: Keys,
@@ -39,6 +40,8 @@ pub struct Keys {
 pub struct DraftForm {
     pub repository: String,
     replacing: Option<String>,
+    #[serde(default)]
+    digest: String,
     key: String,
     yaml: String,
     /// JSON.
@@ -56,7 +59,10 @@ impl From<DraftForm> for Draft {
         };
         let was = serde_json::from_str(&form.was).unwrap_or_else(|_| fields.clone());
         Self {
-            replacing: form.replacing,
+            original: form.replacing.map(|name| Original {
+                name,
+                digest: form.digest,
+            }),
             key: form.key,
             yaml: typed(&form.yaml),
             fields,
@@ -107,9 +113,9 @@ impl Keys {
 }
 
 impl Draft {
-    pub fn new(yaml: String, replacing: Option<String>) -> Self {
+    pub fn new(yaml: String, original: Option<Original>) -> Self {
         Self {
-            replacing,
+            original,
             key: Secret::random().derive("draft"),
             yaml,
             ..Self::default()
@@ -126,12 +132,16 @@ impl Draft {
             .with_fields()
             .map_err(|error| ActionError::Invalid(error.to_string()))?;
         let (definition, preview) = service
-            .preview_yaml(repository, self.replacing.as_deref(), &yaml)
+            .preview_yaml(repository, self.replacing(), &yaml)
             .await?;
         self.yaml = yaml;
         self.fields = Keys::from(&definition);
         self.was = self.fields.clone();
         Ok(preview)
+    }
+
+    pub fn replacing(&self) -> Option<&str> {
+        Some(&self.original.as_ref()?.name)
     }
 
     pub fn was_as_json(&self) -> String {

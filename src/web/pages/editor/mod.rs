@@ -16,7 +16,7 @@ use self::draft::{Draft, DraftForm};
 use super::visit::{Fields, Posted, Visit, or_mistake, rejected, typed};
 use super::{format, markdown};
 use crate::authoring::{self, Preview, Snippet};
-use crate::service::authoring::Request;
+use crate::service::authoring::{Original, Request};
 use crate::service::{ActionError, Secret};
 use crate::store::Repository;
 use crate::web::problem::{Outcome, Problem};
@@ -160,28 +160,24 @@ async fn edit(visit: Visit, Path(at): Path<LoopPath>) -> Outcome {
     );
     service.require_manager(&asker, &repository, &row).await?;
     let yaml = service.loop_yaml(&repository, row.name()).await?;
-    show_draft(
-        &visit,
-        &repository,
-        Draft::new(yaml, Some(row.definition.name)),
-        "",
-    )
-    .await
+    let original = Original::new(row.name(), &yaml);
+    show_draft(&visit, &repository, Draft::new(yaml, Some(original)), "").await
 }
 
 async fn fix(Path(id): Path<i64>, Posted(visit, _): Posted) -> Outcome {
     let (repository, run) = visit.viewer.find_run(id).await?;
     let asker = visit.viewer.acting_on(&repository).await?;
-    let answer = visit
-        .viewer
-        .service
+    let (service, name) = (&visit.viewer.service, &run.definition.name);
+    // Read first, since the file can change while the model thinks. `suggest` has the better errors.
+    let before = service.loop_yaml(&repository, name).await;
+    let answer = service
         .suggest(&asker, &repository, Request::Fix { run: id })
         .await?;
     if let Some(yaml) = answer.yaml {
         return show_draft(
             &visit,
             &repository,
-            Draft::new(yaml, Some(run.definition.name)),
+            Draft::new(yaml, Some(Original::new(name, &before?))),
             &answer.words,
         )
         .await;
@@ -242,7 +238,7 @@ async fn save(Posted(visit, form): Posted<DraftForm>) -> Outcome {
             .propose_yaml(
                 &asker,
                 &repository,
-                draft.replacing.as_deref(),
+                draft.original.as_ref(),
                 &draft.yaml,
                 &draft.key,
             )
@@ -276,8 +272,7 @@ fn editor_page(
     outcome: Result<Preview, String>,
 ) -> Outcome {
     let title = draft
-        .replacing
-        .as_ref()
+        .replacing()
         .map_or_else(|| "New loop".into(), |name| format!("Edit {name}"));
     visit.page(
         "/",
