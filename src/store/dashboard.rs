@@ -279,6 +279,21 @@ impl Db {
         self.runs_among(&found).await
     }
 
+    /// The oldest of the runs in `state` that were recorded by `until`.
+    pub async fn oldest_runs(
+        &mut self,
+        visible: &[i64],
+        state: RunState,
+        until: Time,
+        most: u32,
+    ) -> Result<Vec<Run>> {
+        let (visible, ids) = self.among("repository_id", visible);
+        let sql = format!(
+            "SELECT * FROM runs WHERE {visible} AND state = $2 AND created_at <= $3 ORDER BY id + 0 LIMIT $4"
+        );
+        self.all(&sql, &[&ids, &state, &until, &most]).await
+    }
+
     /// The newest first.
     pub async fn runs_among(&mut self, ids: &[RunId]) -> Result<Vec<Run>> {
         let (among, ids) = self.among("id", ids);

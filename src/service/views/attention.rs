@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use super::loops::state_of;
-use super::{LARGEST_PAGE, LoopState, RunQuery, Viewer};
+use super::{LARGEST_PAGE, LoopState, Viewer};
 use crate::policy::PauseCause;
 use crate::run::{RunId, RunState};
 use crate::service::ActionResult;
@@ -89,21 +89,18 @@ impl Viewer {
             );
         }
 
-        for (state, trouble) in [
-            (RunState::Waiting, Trouble::Held),
-            (RunState::Queued, Trouble::Overdue),
+        for (state, until, trouble) in [
+            (RunState::Waiting, now, Trouble::Held),
+            (RunState::Queued, now - LATE, Trouble::Overdue),
         ] {
             let runs = self
-                .runs(&RunQuery {
-                    state: Some(state),
-                    ..RunQuery::default()
-                })
+                .service
+                .store
+                .read()
                 .await?
-                .items;
-            let stuck = runs
-                .into_iter()
-                .filter(|run| state == RunState::Waiting || run.created_at < now - LATE);
-            concerns.extend(stuck.map(|run| {
+                .oldest_runs(&self.visible(), state, until, LARGEST_PAGE)
+                .await?;
+            concerns.extend(self.summaries(runs).await?.into_iter().map(|run| {
                 Concern {
                     trouble,
                     repository: run.repository,

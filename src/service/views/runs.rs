@@ -173,12 +173,18 @@ impl Viewer {
             .search_runs(&search, size + 1)
             .await?;
         let next = cut(&mut runs, size).map(|run| run.id);
+        let items = self.summaries(runs).await?;
+        Ok(Paged { items, next })
+    }
+
+    /// Those of `runs` that they can see. An `each` loop starts runs in repositories that they may not.
+    pub async fn summaries(&self, mut runs: Vec<Run>) -> ActionResult<Vec<RunSummary>> {
+        runs.retain(|run| self.can_read(run.repository_id));
         let runs = self.placed(runs, |run| run.repository_id).await?;
-        let items = runs
+        Ok(runs
             .iter()
             .map(|(repository, run)| self.summarise(repository, run))
-            .collect();
-        Ok(Paged { items, next })
+            .collect())
     }
 
     pub async fn run(&self, id: RunId) -> ActionResult<RunDetail> {
@@ -288,7 +294,7 @@ impl Viewer {
         })
     }
 
-    pub fn summarise(&self, repository: &Repository, run: &Run) -> RunSummary {
+    fn summarise(&self, repository: &Repository, run: &Run) -> RunSummary {
         // A failure's reason can quote the run.
         let shows_reason = run.state != RunState::Failed || self.may_read_report(repository, run);
         RunSummary {

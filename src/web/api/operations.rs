@@ -172,10 +172,7 @@ async fn start(
         .run_now(&asker, &repository, &at.name, now)
         .await?;
     Ok(Paged {
-        items: runs
-            .iter()
-            .map(|run| viewer.summarise(&repository, run))
-            .collect(),
+        items: viewer.summaries(runs).await?,
         next: None,
     })
 }

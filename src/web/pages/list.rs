@@ -174,18 +174,18 @@ async fn act(
     )
 }
 
-/// Gives the run that it started, if any.
+/// Gives the run to show, if it started just one that they can see.
 async fn act_on(viewer: &Viewer, action: Action, path: &str) -> ActionResult<Option<RunId>> {
     let (repository, name) = path.rsplit_once('/').unwrap_or_default();
     let (asker, repository) = viewer.acting_in(repository).await?;
     let service = &viewer.service;
     match action {
         Action::Run => {
-            return Ok(service
+            let runs = service
                 .run_now(&asker, &repository, name, RunNow::default())
-                .await?
-                .first()
-                .map(|run| run.id));
+                .await?;
+            let shown = viewer.summaries(runs).await?;
+            return Ok(shown.iter().map(|run| run.id).exactly_one().ok());
         }
         Action::Pause => service.pause(&asker, &repository, name).await?,
         Action::Resume => service.resume(&asker, &repository, name).await?,

@@ -94,11 +94,9 @@ async fn run_on(Path(at): Path<LoopPath>, Posted(visit, form): Posted<RunOn>) ->
             words,
             ..RunNow::default()
         };
-        visit
-            .viewer
-            .service
-            .run_now(&asker, &repository, &at.name, now)
-            .await
+        let service = &visit.viewer.service;
+        let runs = service.run_now(&asker, &repository, &at.name, now).await?;
+        visit.viewer.summaries(runs).await
     };
     // An issue that is not there is a mistake in the form.
     let started = started.await.map_err(|error| match error {

@@ -359,3 +359,52 @@ async fn memory_is_edited_bounded_and_cleared() {
         .is(303);
     assert_eq!(writer.read(&path).await, json!({"notes": ""}));
 }
+
+#[tokio::test]
+async fn a_backlog_does_not_hide_the_run_that_is_stuck() {
+    let file = "loops: {a: {run: 'true', overlap: allow}}";
+    let scene =
+        Scene::start_with(&[(".loops.yml", file)], |scene| scene.settings.workers = 0).await;
+    let mut admin = scene.person("admin").await;
+    let start = format!("POST {LOOPS}/a/runs");
+    admin.api(&start, json!({})).await.is(200);
+    scene.clock.advance(TimeDelta::minutes(16));
+    for _ in 0..30 {
+        admin.api(&start, json!({})).await.is(200);
+    }
+    admin.get("/attention").await.has(r#"href="/runs/1""#);
+    admin.get("/").await.has("Overdue: 1<");
+}
+
+#[tokio::test]
+async fn run_now_on_an_each_loop_shows_only_the_runs_that_a_person_can_see() {
+    let scene = Scene::start("loops:").await;
+    for (name, role) in [("a", "none"), ("b", "read"), ("c", "read")] {
+        let repo = scene.github.create_repo(&format!("acme/service-{name}"));
+        repo.set_permission("writer", role);
+    }
+    let home = scene.github.create_repo("acme/.loops");
+    scene.settle().await;
+    let file = "loops: {all: {repos: {each: 'service-*'}, run: 'true'}}";
+    home.push("admin", &[(".loops.yml", file)]);
+    scene.settle().await;
+
+    let mut writer = scene.person("writer").await;
+    let started = writer
+        .api("POST /loops/acme/.loops/all/runs", json!({}))
+        .await
+        .is(200)
+        .json();
+    let places = started["items"].as_array().unwrap().iter();
+    let mut places: Vec<_> = places
+        .map(|run| run["repository"].as_str().unwrap())
+        .collect();
+    places.sort_unstable();
+    assert_eq!(places, ["acme/service-b", "acme/service-c"]);
+    assert_eq!(scene.runs().await.len(), 3);
+
+    let done = writer
+        .post("/loops?only=acme/.loops/all", &[("action", "run")])
+        .await;
+    assert_eq!(done.is(303).header("location"), "/");
+}
