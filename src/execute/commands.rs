@@ -67,14 +67,17 @@ pub async fn run(site: &Site, spec: &Spec, commands: &[String]) -> Result<Vec<Ra
     };
     let finished = sandbox::run(spec, Command::new(words), |_, line| {
         if line != marker || started && ran.len() == last {
+            site.underway.hear(line);
             return output.push(line);
         }
         if std::mem::replace(&mut started, true) {
             end(&mut ran, Ending::Exited(0), std::mem::take(&mut output));
         }
+        site.underway.begin(&commands[ran.len()]);
         site.tell(Step::of(StepKind::Command, &commands[ran.len()]));
     })
     .await?;
+    site.underway.end();
     end(&mut ran, finished.ending, output);
     Ok(ran)
 }

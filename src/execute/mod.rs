@@ -12,6 +12,7 @@ mod secrets;
 mod setup;
 mod site;
 mod split;
+mod underway;
 mod verify;
 mod work;
 
@@ -29,6 +30,7 @@ use crate::gateway::Gateway;
 use crate::run::{Cause, Failure, Host, Job, Outcome, Past, Progress, Proposal, Stage};
 use crate::settings::Settings;
 use site::Site;
+use underway::Underway;
 use work::Work;
 
 /// How long the proposal waits for the run's files to be removed, which then goes on behind it.
@@ -61,23 +63,20 @@ async fn attempt(
 ) -> Result<Proposal, Failure> {
     let (started, limit) = (Instant::now(), job.definition.timeout);
     let cancelled = || Cause::Cancelled.because("the run was cancelled");
-    let timed_out = || {
-        let limit = humantime::format_duration(limit);
-        Cause::Work.because(format!("the run was stopped at its timeout of {limit}. Raise `timeout`, or give the loop a smaller task"))
-    };
 
+    let underway = Arc::new(Underway::default());
     host.emit(Progress::Stage(Stage::Checkout));
     let open = async {
         let (gateway, site) = tokio::try_join!(
             Gateway::start(&job, &settings, host.clone()),
-            Site::open(&job, &settings, &host)
+            Site::open(&job, &settings, &host, underway.clone())
         )?;
         Work::new(site, gateway)
     };
     let mut work = tokio::select! {
         biased;
         () = cancel.cancelled() => return Err(cancelled()),
-        () = sleep(limit) => return Err(timed_out()),
+        () = sleep(limit) => return Err(underway.timed_out(limit)),
         work = Box::pin(open) => work?,
     };
 
@@ -87,7 +86,7 @@ async fn attempt(
         biased;
         () = cancel.cancelled() => Err(cancelled()),
         failure = gateway.cut_off() => Err(failure),
-        () = countdown(limit.saturating_sub(started.elapsed()), gateway.pending_approvals()) => Err(timed_out()),
+        () = countdown(limit.saturating_sub(started.elapsed()), gateway.pending_approvals()) => Err(underway.timed_out(limit)),
         ended = Box::pin(work.run()) => gateway.failure().map_or(ended, Err),
     };
     gateway.close().await;

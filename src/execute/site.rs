@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::folder::RunFolder;
+use super::underway::Underway;
 use super::{overlay, secrets};
 use crate::agent;
 use crate::gateway::Socket;
@@ -31,6 +32,7 @@ pub struct Site {
     pub host: Arc<dyn Host>,
     pub mask: Mask,
     pub machine: Machine,
+    pub underway: Arc<Underway>,
     /// The commit that the run works on.
     pub base: String,
     pub bottom: Arc<Layer>,
@@ -46,6 +48,7 @@ impl Site {
         job: &Job,
         settings: &Arc<Settings>,
         host: &Arc<dyn Host>,
+        underway: Arc<Underway>,
     ) -> Result<Self, Failure> {
         let folder = Arc::new(RunFolder::create(settings, job.run).map_err(machine_failure)?);
         let machine = agent::machine(settings);
@@ -98,6 +101,7 @@ impl Site {
             host: host.clone(),
             mask: secrets::mask(job, settings),
             machine,
+            underway,
             base: workspace.base.clone(),
             bottom: workspace.bottom(overlay),
             binds: mounts
@@ -163,6 +167,7 @@ impl Site {
             binds: self.binds.clone(),
             env: self.environment(),
             gateway: Some(socket.path().into()),
+            awaited: self.underway.service.clone(),
             ..Spec::new(self.machine.clone(), work_tree, &self.path(name))
         }
     }
@@ -208,6 +213,7 @@ impl Site {
     }
 
     pub fn enter(&self, stage: Stage) {
+        self.underway.enter(stage);
         self.host.emit(Progress::Stage(stage));
     }
 

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+
+use super::Tail;
 
 pub type Environment = BTreeMap<String, String>;
 
@@ -62,7 +66,12 @@ pub struct Spec {
     pub gateway: Option<PathBuf>,
     /// Started and awaited, in this order, before the command.
     pub services: Vec<Service>,
+    /// Kept up to date while the sandbox lives, and left as it is if the sandbox is dropped.
+    pub awaited: Awaited,
 }
+
+/// The service that is not ready yet, with its output so far.
+pub type Awaited = Arc<Mutex<Option<(String, Tail)>>>;
 
 impl Spec {
     /// A sandbox with nothing added, whose home and tmp are in `folder`.
@@ -76,6 +85,7 @@ impl Spec {
             env: Environment::new(),
             gateway: None,
             services: Vec::new(),
+            awaited: Awaited::default(),
         }
     }
 }

@@ -134,12 +134,14 @@ impl Work {
         site.tell(Step::of(StepKind::Command, &command));
         let layer = site.stack(&prepared.layer, "precheck").await?;
         let socket = self.gateway.open(Door::Check)?;
+        site.underway.begin(&command);
         let finished = sandbox::run(
             &site.sandbox(AGENT, &layer, &socket),
             Command::shell(&command),
-            |_, _| {},
+            |_, line| site.underway.hear(line),
         )
         .await?;
+        site.underway.end();
         let (ending, output) = (finished.ending, finished.output);
         site.tell(Step::new(
             StepKind::Note,
@@ -208,7 +210,19 @@ impl Work {
         self.ungathered = true;
         self.proposal.checks.clear();
         let (site, gateway) = (&self.site, &self.gateway);
-        let emit = |step| site.tell(step);
+        if let Some(script) = &site.job.definition.run {
+            site.underway.begin(script);
+        }
+        let emit = |step: Step| {
+            if step.kind == StepKind::Output {
+                site.underway.hear(if step.detail.is_empty() {
+                    &step.title
+                } else {
+                    &step.detail
+                });
+            }
+            site.tell(step)
+        };
         let lingers = async {
             gateway.finished().await;
             tokio::time::sleep(GRACE).await;
@@ -218,6 +232,7 @@ impl Work {
             answer = self.agent.turn(spec, turn, &emit) => answer,
             () = lingers, if site.job.definition.run.is_none() => Ok(String::new()),
         };
+        site.underway.end();
         let proposed = gateway.proposed();
         let report = proposed.finish.as_ref().map(|finish| finish.report.clone());
         let report = report

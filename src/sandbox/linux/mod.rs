@@ -37,6 +37,10 @@ struct Plan {
 #[derive(Serialize, Deserialize)]
 enum Report {
     Ready,
+    /// The service that is waited for from now on.
+    Awaiting(Option<String>),
+    /// A service's name, and lines that it printed before it was ready.
+    ServiceOutput(String, String),
     Output(Stream, String),
     Ended(Ending),
 }

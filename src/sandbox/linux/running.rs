@@ -15,7 +15,8 @@ use super::toolchains::Toolchains;
 use super::watchdog::Watchdog;
 use super::{Plan, Report};
 use crate::sandbox::{
-    Command, Ending, Environment, Error, Event, GATEWAY_URL, HOME, Limit, Spec, WorkTree,
+    Awaited, Command, Ending, Environment, Error, Event, GATEWAY_URL, HOME, Limit, Spec, Tail,
+    WorkTree,
 };
 
 /// Dropping it kills every process of the sandbox, and waits for that.
@@ -28,6 +29,7 @@ pub struct Running {
     output_bytes: u64,
     output_limit: u64,
     ending: Option<Ending>,
+    awaited: Awaited,
 }
 
 /// Starts the services and then `command`, in a new sandbox.
@@ -61,6 +63,7 @@ async fn launch(spec: &Spec, command: Command) -> Result<Running> {
         output_bytes: 0,
         output_limit: limits.output_bytes,
         ending: None,
+        awaited: spec.awaited.clone(),
     };
     let plan = serde_json::to_string(&Plan {
         env: environment(spec, toolchains),
@@ -87,6 +90,16 @@ impl Running {
                         self.lines.extend(lines);
                     }
                 }
+                Some(Report::Awaiting(name)) => {
+                    *self.awaited.lock() = name.map(|name| (name, Tail::default()));
+                }
+                Some(Report::ServiceOutput(from, lines)) => {
+                    if let Some((name, output)) = &mut *self.awaited.lock()
+                        && *name == from
+                    {
+                        output.push(&lines);
+                    }
+                }
                 Some(Report::Ended(ending)) => self.ending = Some(ending),
                 Some(Report::Ready) | None => break,
             }
@@ -99,6 +112,7 @@ impl Running {
             let complaints = self.process.complaints();
             anyhow!("its first process was killed from outside. {complaints}")
         })?;
+        *self.awaited.lock() = None;
         Ok(Event::Ended(ending))
     }
 }

@@ -90,6 +90,62 @@ async fn a_run_is_stopped_at_its_timeout() {
 }
 
 #[tokio::test]
+async fn a_timeout_says_what_was_running_and_what_it_printed() {
+    const HANG: &str = "echo one; echo two $TOKEN; sleep infinity";
+    let cases = [
+        (
+            "setup: [echo earlier, HANG]",
+            "true",
+            "in the `setup` command `HANG`",
+        ),
+        ("precheck: HANG", "true", "in the `precheck` command `HANG`"),
+        (
+            "services: {db: {run: echo up}}",
+            HANG,
+            "in the `run` command `HANG`",
+        ),
+        (
+            "verify: HANG",
+            "touch new",
+            "in the `verify` command `HANG`",
+        ),
+        (
+            "services: {db: {run: HANG, ready: 'false'}}",
+            "true",
+            "waiting for the service `db`",
+        ),
+    ];
+    let runs = cases.map(|(keys, run, place)| async move {
+        let mut bench = Bench::new(&[]);
+        let secret = Offered {
+            value: "not-for-the-report".into(),
+            repos: vec!["*".into()],
+        };
+        bench.settings.secrets.insert("KNOWN".into(), secret);
+        let keys = format!(
+            "timeout: 10s\nenv: {{TOKEN: not-for-the-report}}\n{}",
+            keys.replace("HANG", HANG)
+        );
+        let proposal = bench.run(script(&bench, &keys, run)).await;
+        assert_holds(reason(&proposal), &place.replace("HANG", HANG));
+        assert_holds(reason(&proposal), "The output ends with:\none\ntwo ***");
+    });
+    futures_util::future::join_all(runs).await;
+}
+
+#[tokio::test]
+async fn a_path_without_bash_is_named() {
+    let bench = Bench::new(&[]);
+    let proposal = bench
+        .run(script(&bench, "env: {PATH: '$PATH:/x'}", "true"))
+        .await;
+    assert_holds(
+        reason(&proposal),
+        "bash is not on the PATH, which is `$PATH:/x`",
+    );
+}
+
+#[tokio::test]
 async fn a_run_that_was_cut_off_fails_whatever_its_exit_code() {
     let (mut bench, model) = (Bench::new(&[]), Model::start([]).await);
     model.configure(&mut bench.settings);

@@ -1,10 +1,11 @@
 //! Starts processes and reaps them, orphans included, as a first process must.
 
 use std::collections::HashMap;
+use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, wait};
 use tokio::signal::unix::{self, SignalKind};
 
@@ -39,7 +40,12 @@ impl Children {
             .stdout(stdout)
             .stderr(stderr)
             .spawn()
-            .with_context(|| format!("running {program}"))?;
+            .map_err(|error| match (error.kind(), self.env.get("PATH")) {
+                (ErrorKind::NotFound, Some(path)) if !program.contains('/') => anyhow!(
+                    "{program} is not on the PATH, which is `{path}`. A PATH in `env` replaces the usual one, and is not expanded"
+                ),
+                _ => anyhow!("running {program}: {error}"),
+            })?;
         self.exit_codes.insert(Pid::from_child(&child), None);
         Ok(child)
     }

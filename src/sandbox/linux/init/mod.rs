@@ -93,6 +93,7 @@ async fn carry_out(plan: Plan) -> Result<i32> {
     for service in &plan.services {
         services.push(services::start(service, &mut children).await?);
     }
+    report(&Report::Awaiting(None))?;
 
     write_files(&plan.command)?;
     let stdin = match plan.command.stdin {

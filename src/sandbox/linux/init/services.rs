@@ -2,6 +2,7 @@
 
 use std::io;
 use std::process::{Child, Stdio};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::time::{sleep, timeout};
 
 use super::children::Children;
-use super::in_whole_lines;
+use super::{Report, in_whole_lines, report};
 use crate::sandbox::{Command, Service, Tail};
 
 const TIME_TO_GET_READY: Duration = Duration::from_secs(120);
@@ -20,11 +21,19 @@ pub async fn start(service: &Service, children: &mut Children) -> Result<Child> 
     let (output, writer) = io::pipe()?;
     let streams = [Stdio::null(), writer.try_clone()?.into(), writer.into()];
     let child = children.spawn(&Command::shell(&service.run), streams)?;
+    // Gone when this function returns, which tells the thread that nobody waits any more.
+    let waiting = Arc::new(service.name.clone());
+    let awaited = Arc::downgrade(&waiting);
+    report(&Report::Awaiting(Some(service.name.clone())))?;
     let log = thread::spawn(move || {
         let mut log = Tail::default();
         let _ = in_whole_lines(output, |lines| {
-            log.push(lines.trim_end_matches('\n'));
-            Ok(())
+            let lines = lines.trim_end_matches('\n');
+            log.push(lines);
+            match awaited.upgrade() {
+                Some(name) => report(&Report::ServiceOutput(name.to_string(), lines.into())),
+                None => Ok(()),
+            }
         });
         log
     });
