@@ -56,6 +56,14 @@ impl<'a> Attributes<'a> {
         self.is(path, "filter", "lfs")
     }
 
+    /// Whether git converts it to UTF-8 when it stores it, which libgit2 does not.
+    pub fn is_reencoded(&self, path: &[u8]) -> Result<bool> {
+        const NAME: &str = "working-tree-encoding";
+        Ok(self.text.contains(NAME)
+            && matches!(self.get(path, NAME)?, AttrValue::String(encoding)
+                if !["", "utf-8", "utf8"].contains(&encoding.to_lowercase().as_str())))
+    }
+
     pub fn line_ends(&self, path: &[u8]) -> Result<LineEnds> {
         if !self.is(path, "eol", "crlf")? {
             return Ok(LineEnds::AsStored);

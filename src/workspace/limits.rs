@@ -17,7 +17,7 @@ pub const MAX_PACK_BYTES: usize = 32 << 20;
 
 const NAMED: usize = 5;
 
-/// Why these changes may not be published at all: they are too large, or touch LFS or a submodule.
+/// Why these changes may not be published at all: they are too large, or touch LFS, a re-encoded file or a submodule.
 pub fn objection(files: &[ChangedFile]) -> Option<String> {
     let named = |wanted: fn(&ChangedFile) -> bool| {
         let mut paths = files
@@ -30,6 +30,11 @@ pub fn objection(files: &[ChangedFile]) -> Option<String> {
     if let Some(paths) = named(|file| file.lfs && file.new.is_some()) {
         return Some(format!(
             "the change touches {paths}, which Git LFS stores. Loops cannot upload to LFS: keep the loop away from such files"
+        ));
+    }
+    if let Some(paths) = named(|file| file.reencoded && file.new.is_some()) {
+        return Some(format!(
+            "the change touches {paths}, which has a `working-tree-encoding` in .gitattributes. Loops cannot convert encodings: keep the loop away from such files"
         ));
     }
     if let Some(paths) = named(|file| file.new.as_ref().is_some_and(|new| new.mode == SUBMODULE)) {

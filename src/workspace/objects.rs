@@ -32,6 +32,8 @@ pub struct ChangedFile {
     pub new: Option<FileVersion>,
     /// Its attributes, before or after the change, say that Git LFS stores it.
     pub lfs: bool,
+    /// The same for a `working-tree-encoding`.
+    pub reencoded: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -165,6 +167,7 @@ impl Objects {
                     .map(|entry| self.version(entry))
                     .transpose()?,
                 lfs: false,
+                reencoded: false,
             });
         }
         for tree in [&old, &new] {
@@ -172,6 +175,7 @@ impl Objects {
                 Attributes::load(&self.git, tree, edits.iter().map(|(path, _)| *path))?;
             for file in &mut files {
                 file.lfs |= attributes.is_lfs(&file.raw_path)?;
+                file.reencoded |= attributes.is_reencoded(&file.raw_path)?;
             }
         }
         Ok(files)

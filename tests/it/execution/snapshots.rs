@@ -187,6 +187,20 @@ async fn a_change_to_an_lfs_path_is_refused_by_name() {
 }
 
 #[tokio::test]
+async fn a_change_to_a_file_that_git_reencodes_is_refused_by_name() {
+    let attributes = "*.rc working-tree-encoding=UTF-16\n*.txt working-tree-encoding=UTF-8\n";
+    let bench = Bench::new(&[(".gitattributes", attributes)]);
+    let proposal = bench
+        .run(script(&bench, "", r"printf '\xff\xfea\0' > app.rc"))
+        .await;
+    assert_holds(
+        reason(&proposal),
+        "`app.rc`, which has a `working-tree-encoding`",
+    );
+    assert_done(&bench.run(script(&bench, "", "echo a > plain.txt")).await);
+}
+
+#[tokio::test]
 async fn a_huge_change_is_refused_with_its_largest_paths() {
     let bench = Bench::new(&[]);
     let large = bench
