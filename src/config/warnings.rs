@@ -9,7 +9,9 @@ use crate::wording::did_you_mean;
 pub fn warnings(loops: &[Loop]) -> Vec<(&str, String)> {
     let names = loops.iter().map(|it| it.name.to_lowercase()).collect();
     let named = loops.iter().flat_map(|it| {
-        let warnings = idle_keys(it).chain(unknown_loop(it, &names));
+        let warnings = idle_keys(it)
+            .chain(unexpanded(it))
+            .chain(unknown_loop(it, &names));
         warnings.map(|warning| (it.name.as_str(), warning))
     });
     named.collect()
@@ -34,6 +36,21 @@ fn idle_keys(it: &Loop) -> impl Iterator<Item = String> {
     .into_iter()
     .filter(|(applies, _)| *applies)
     .map(|(_, warning)| warning.to_owned())
+}
+
+fn unexpanded(it: &Loop) -> impl Iterator<Item = String> {
+    let names_variable = |value: &str| {
+        let mut after_dollars = value.split('$').skip(1);
+        after_dollars
+            .any(|rest| rest.starts_with(|next: char| next == '{' || next.is_ascii_uppercase()))
+    };
+    let found = it
+        .env
+        .iter()
+        .filter(move |(_, value)| names_variable(value));
+    found.map(|(name, _)| {
+        format!("`env` is not expanded, so `{name}` keeps its `$` as written; use `export` in the command instead")
+    })
 }
 
 /// The first one alone, since each guess compares it with every name.

@@ -189,7 +189,9 @@ fn unknown(piece: &str) -> Mistake {
             return ambiguous("name the days and times, as in `Mondays and Thursdays at 9am`");
         }
         "night" | "nights" | "nightly" | "evening" | "evenings" | "afternoon" | "afternoons" => {
-            return ambiguous("give the time, as in `daily at 11pm`");
+            return ambiguous(
+                "leave that word out and give the time with am or pm, as in `daily at 7pm`",
+            );
         }
         "fortnight" | "fortnightly" => "write `every 2 weeks`".to_owned(),
         "quarter" | "quarterly" => "write `every 3 months`".to_owned(),

@@ -7,7 +7,18 @@ use crate::wording::{Mistake, did_you_mean, quoted};
 
 /// An IANA timezone, in any letter case.
 pub fn timezone(name: &str) -> Result<Tz, Mistake> {
-    Tz::from_str_insensitive(name.trim()).map_err(|_| {
+    // The database keeps these for old systems. They mislead: `EST` has no summer time.
+    const ABBREVIATIONS: [Tz; 7] = [
+        Tz::EST,
+        Tz::MST,
+        Tz::HST,
+        Tz::CET,
+        Tz::EET,
+        Tz::MET,
+        Tz::WET,
+    ];
+    const USE_A_PLACE: &str = "use a name like `Europe/Berlin`, `America/Los_Angeles` or `UTC`";
+    let zone = Tz::from_str_insensitive(name.trim()).map_err(|_| {
         // Abbreviations and offsets are near to too many names for a guess to help.
         let is_place = name.len() > 4 && !name.contains(|c: char| c.is_ascii_digit());
         let names = TZ_VARIANTS.iter().map(|zone| zone.name());
@@ -16,11 +27,16 @@ pub fn timezone(name: &str) -> Result<Tz, Mistake> {
             .flatten();
         Mistake::new(
             format!("{} is not an IANA timezone", quoted(name)),
-            guess.unwrap_or_else(|| {
-                "use a name like `Europe/Berlin`, `America/Los_Angeles` or `UTC`".to_owned()
-            }),
+            guess.unwrap_or_else(|| USE_A_PLACE.to_owned()),
         )
-    })
+    })?;
+    if ABBREVIATIONS.contains(&zone) {
+        return Err(Mistake::new(
+            format!("{} is an abbreviation", quoted(name)),
+            USE_A_PLACE,
+        ));
+    }
+    Ok(zone)
 }
 
 /// A date written as YYYY-MM-DD.

@@ -217,6 +217,7 @@ fn keys_that_do_nothing_get_a_warning() {
     assert_eq!(config::warnings(&loops_in(EVERY_KEY)), []);
     for (keys, expected) in [
         ("secrets: A", "no `setup`"),
+        ("env: {PATH: '$PATH:/x'}", "not expanded, so `PATH`"),
         ("context: loop:b", "not in this file"),
     ] {
         assert_says(

@@ -209,6 +209,7 @@ fn a_refusal_says_what_to_write() {
         ("daily at 9:5", "`9:5`"),
         ("daily at 9am PST", "as `timezone`"),
         ("nightly", "give the time"),
+        ("every evening at 7", "leave that word out"),
         ("every 30 seconds", "every 5 minutes"),
         ("every 99999999999 days", "`99999999999`"),
         ("daily at 23:58 and 0:01", "3 minutes apart"),

@@ -155,6 +155,7 @@ fn a_timezone_is_read_in_any_case_and_a_slip_gets_the_name() {
         ("Europe/Berln", "Europe/Berlin"),
         ("New York", "America/New_York"),
         ("GMT+2", "Europe/Berlin"),
+        ("est", "an abbreviation"),
     ] {
         assert_says(schedule::timezone(slip).unwrap_err(), meant);
     }
