@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::block_on;
+use super::output::out;
 use super::serve::stop_on_signal;
 use crate::clock::Clock;
 use crate::config::Money;
@@ -40,16 +41,17 @@ impl Args {
             .with_env_filter("warn,octocrab=off")
             .with_writer(std::io::stdout)
             .with_ansi(false)
+            .log_internal_errors(false)
             .init();
 
         // Until this word is printed again, the runner takes no line of the log for a command.
         let resume = format!("{:032x}", rand::random::<u128>());
-        println!("::stop-commands::{resume}");
-        let log = |line: &str| println!("{line}");
+        out!("::stop-commands::{resume}")?;
+        let log = |line: &str| _ = out!("{line}");
         let summary = block_on(async {
             action::run(options, settings, Clock::default(), log, stop_on_signal()?).await
         });
-        println!("::{resume}::");
+        _ = out!("::{resume}::");
 
         let summary = summary.unwrap_or_else(|error| Summary {
             errors: vec![format!("{error:#}")],
@@ -161,22 +163,22 @@ impl Environment {
 
     fn report(&self, summary: &Summary) -> Result<()> {
         for run in &summary.runs {
-            println!(
+            out!(
                 "{}: {} (run {}) {}",
                 run.name,
                 run.state,
                 run.id,
                 run.links.join(" ")
-            );
+            )?;
         }
         for (level, texts) in [("warning", &summary.warnings), ("error", &summary.errors)] {
             for text in texts {
-                println!(
+                out!(
                     "::{level}::{}",
                     text.replace('%', "%25")
                         .replace('\r', "%0D")
                         .replace('\n', "%0A")
-                );
+                )?;
             }
         }
         let pull_requests: Vec<_> = summary

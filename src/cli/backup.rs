@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use super::output::out;
 use crate::service::backup::{back_up, restore};
 use crate::settings::Settings;
 
@@ -27,10 +28,10 @@ impl Args {
         let file = self.file.unwrap_or_else(usual);
         if self.restore {
             let rows = super::block_on(restore(&settings, &file))?;
-            println!("Restored {rows} rows from {}.", file.display());
+            out!("Restored {rows} rows from {}.", file.display())?;
         } else {
             super::block_on(back_up(&settings, &file))?;
-            println!("{}", file.display());
+            out!("{}", file.display())?;
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -1,14 +1,16 @@
 //! `loops check`.
 
-use std::io::{IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use itertools::Itertools;
 use serde_json::json;
 
+use super::editing::root;
 use super::next::local_time;
+use super::output::{out, remark};
 use crate::clock::Clock;
 use crate::config::{self, Diagnostics, LocalFile, Loop, Repos, Scope, Selection};
 use crate::settings::Settings;
@@ -17,7 +19,7 @@ use crate::workspace::Repository;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The file, or the folder that holds it [default: this folder]
+    /// The file, or the folder that holds it [default: the repository's root]
     file: Option<PathBuf>,
     /// Print the loops as JSON, with every default filled in
     #[arg(long)]
@@ -26,25 +28,23 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let file = match self.read() {
-            Ok(file) => file,
-            Err(error) => return self.refuse(error),
-        };
+        let file = self.read()?;
         let loops = match parse(&file) {
             Ok(loops) => loops,
             Err(errors) => {
                 let colour =
                     std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-                eprintln!("{}", errors.render(&file.name(), &file.text, colour));
-                return self.failure(json!(errors.0));
+                remark!("{}", errors.render(&file.name(), &file.text, colour));
+                if self.json {
+                    out!("{:#}", json!({"errors": errors.0}))?;
+                }
+                return Ok(ExitCode::FAILURE);
             }
         };
         for (name, warning) in config::warnings(&loops) {
-            eprintln!("warning: {name}: {warning}");
+            remark!("warning: {name}: {warning}");
         }
-        if let Err(error) = check_against_settings(&loops) {
-            return self.refuse(error);
-        }
+        check_against_settings(&loops)?;
         let shown = match loops.as_slice() {
             _ if self.json => format!("{:#}", json!({"loops": loops})),
             [] => format!(
@@ -57,28 +57,22 @@ impl Args {
                 .collect::<anyhow::Result<Vec<_>>>()?
                 .join("\n\n"),
         };
-        writeln!(std::io::stdout(), "{shown}")?;
+        out!("{shown}")?;
         Ok(ExitCode::SUCCESS)
     }
 
     fn read(&self) -> anyhow::Result<LocalFile> {
-        let path = self.file.as_deref().unwrap_or(Path::new("."));
+        let path = &self.file.clone().unwrap_or_else(root);
         if !path.is_dir() {
             return LocalFile::read(path);
         }
-        config::read_folder(path)?.context("the folder has no .loops.yml; `loops init` writes one")
-    }
-
-    fn refuse(&self, error: anyhow::Error) -> anyhow::Result<ExitCode> {
-        eprintln!("error: {error:#}");
-        self.failure(json!([{"message": format!("{error:#}")}]))
-    }
-
-    fn failure(&self, errors: serde_json::Value) -> anyhow::Result<ExitCode> {
-        if self.json {
-            writeln!(std::io::stdout(), "{:#}", json!({"errors": errors}))?;
-        }
-        Ok(ExitCode::FAILURE)
+        config::read_folder(path)?.with_context(|| {
+            let folder = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+            format!(
+                "{} has no .loops.yml; `loops init` writes one",
+                folder.display()
+            )
+        })
     }
 }
 
@@ -105,7 +99,7 @@ fn parse(file: &LocalFile) -> Result<Vec<Loop>, Diagnostics> {
         }
         Some(_) => config::parse(&file.text, Scope::Repository),
         None => {
-            eprintln!("warning: `repos` works only in an organisation's `.loops` repository");
+            remark!("warning: `repos` works only in an organisation's `.loops` repository");
             Ok(loops)
         }
     }

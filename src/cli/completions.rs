@@ -1,9 +1,10 @@
 //! `loops completions`.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
+
+use super::output::write;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,7 +15,7 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut super::Cli::command(), "loops", &mut script);
-        std::io::stdout().write_all(&script)?;
+        write(format_args!("{}", String::from_utf8(script)?))?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::io::{Write, stdout};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use futures_util::future::join_all;
 use serde::Serialize;
 
+use super::output::out;
 use crate::agent::{self, Agent};
 use crate::clock::Clock;
 use crate::config::{AgentKind, Loop};
@@ -66,12 +66,11 @@ impl Args {
             Ok(settings) => super::block_on(async { Ok(examine(&settings).await) })?,
             Err(error) => vec![Status::Problem.of("settings", error)],
         };
-        let mut out = stdout().lock();
         if self.json {
-            writeln!(out, "{}", serde_json::to_string_pretty(&findings)?)?;
+            out!("{}", serde_json::to_string_pretty(&findings)?)?;
         } else {
             for it in &findings {
-                writeln!(out, "{:<8} {}: {}", it.status, it.subject, it.detail)?;
+                out!("{:<8} {}: {}", it.status, it.subject, it.detail)?;
             }
         }
         let fit = findings.iter().all(|it| it.status != Status::Problem);

@@ -1,4 +1,4 @@
-//! What `loops init` and `loops new` share: this folder's file, and asking the person.
+//! What `loops init` and `loops new` share: this repository's file, and asking the person.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,8 @@ pub struct Local {
 
 impl Local {
     pub fn read() -> Result<Self> {
-        let (path, text) = match config::read_folder(Path::new("."))? {
+        let root = root();
+        let (path, text) = match config::read_folder(&root)? {
             Some(found) if std::fs::read(&found.path)? != found.text.as_bytes() => {
                 bail!(
                     "{} is not saved as UTF-8, so an edit would change all of it; save it as UTF-8",
@@ -23,7 +24,7 @@ impl Local {
                 )
             }
             Some(found) => (found.path, found.text),
-            None => (PathBuf::from(FILE_NAMES[0]), String::new()),
+            None => (root.join(FILE_NAMES[0]), String::new()),
         };
         // Nothing here tells which repository this is, so `repos` has to be allowed.
         let file = LoopsFile::new(text, Scope::Organisation).context("correct the file first")?;
@@ -58,13 +59,25 @@ pub fn write_whole(path: &Path, text: &str) -> std::io::Result<()> {
     Ok(())
 }
 
+/// The top folder of the checkout that this folder is in; outside of one, this folder.
+pub fn root() -> PathBuf {
+    let here = std::env::current_dir().unwrap_or_default();
+    match here.ancestors().find(|folder| folder.join(".git").exists()) {
+        Some(top) if top != here => top.to_owned(),
+        _ => ".".into(),
+    }
+}
+
 pub fn project() -> Project {
-    Project::detect(&|name| Some(String::from_utf8_lossy(&std::fs::read(name).ok()?).into_owned()))
+    let root = root();
+    Project::detect(&|name| {
+        Some(String::from_utf8_lossy(&std::fs::read(root.join(name)).ok()?).into_owned())
+    })
 }
 
 /// One line of standard input; `None` at its end.
 pub fn ask(question: &str) -> Result<Option<String>> {
-    eprint!("{question} ");
+    let _ = write!(std::io::stderr(), "{question} ");
     let line = std::io::stdin().lines().next().transpose()?;
     Ok(line.map(|line| line.trim().to_owned()))
 }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 
 use super::editing::{Local, ask, project};
+use super::output::{out, remark};
 use super::templates::listing;
 use crate::authoring::{LoopsFile, Preview, Project, Snippet, Template, gallery, template};
 use crate::clock::Clock;
@@ -51,6 +52,7 @@ impl Args {
             None => choose(&project)?,
         };
         let name = self.name.as_deref().unwrap_or(chosen.name);
+        crate::config::values::name(name)?;
         if local.file.find(name).is_ok() {
             bail!(
                 "there is a loop named `{name}` already; name another template, or this loop with --name"
@@ -58,24 +60,23 @@ impl Args {
         }
         let added = local
             .file
-            .add(&Snippet::parse(chosen.text)?.renamed(name)?)?;
+            .add(&Snippet::parse(chosen.text)?.renamed(name)?)
+            .with_context(|| format!("with `{name}` added, the file would not be valid"))?;
         let file = project.fill_in(added.clone(), name)?;
         local.save(&file)?;
 
-        println!(
+        out!(
             "{}",
             Preview::new(local.file.loops(), file.loops(), Clock::default().now())
-        );
-        println!("Added `{name}` to {}.", local.path.display());
+        )?;
+        out!("Added `{name}` to {}.", local.path.display())?;
         if file.text() != added.text() {
-            println!(
+            out!(
                 "Its commands are the usual ones for {}; see that they fit.",
                 project.languages.join(" and ")
-            );
+            )?;
         }
-        println!(
-            "Try it with `loops run {name}`. It starts once the file is on the default branch."
-        );
+        out!("Try it with `loops run {name}`. It starts once the file is on the default branch.")?;
         Ok(file)
     }
 }
@@ -87,13 +88,11 @@ fn choose(project: &Project) -> Result<Template> {
         "add-tests"
     };
     if !std::io::stdin().is_terminal() {
-        eprintln!(
-            "No template was named, so this is `{usual}`; `loops templates` lists the others."
-        );
+        remark!("No template was named, so this is `{usual}`; `loops templates` lists the others.");
         return Ok(template(usual)?);
     }
     let all = gallery();
-    eprintln!("{}", listing(&all, |index| format!("{:>2}  ", index + 1)));
+    remark!("{}", listing(&all, |index| format!("{:>2}  ", index + 1)));
     loop {
         let answer = ask(&format!("Which one, by number or name? [{usual}]"))?
             .context("nothing was chosen")?;
@@ -104,7 +103,7 @@ fn choose(project: &Project) -> Result<Template> {
         let named = if answer.is_empty() { usual } else { &answer };
         match template(numbered.map_or(named, |found| found.name)) {
             Ok(chosen) => return Ok(chosen),
-            Err(error) => eprintln!("{error}"),
+            Err(error) => remark!("{error}"),
         }
     }
 }

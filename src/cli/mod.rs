@@ -1,5 +1,8 @@
 //! The command line: a thin door onto the rest.
 
+// They panic when the output is closed: see `output`.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod action;
 mod backup;
 mod check;
@@ -10,6 +13,7 @@ mod init;
 mod inside;
 mod new;
 mod next;
+mod output;
 mod remote;
 mod run;
 mod runner;
@@ -22,7 +26,9 @@ mod workflow;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use output::{out, remark};
 
 /// Runs coding agents on a schedule, on events or on request, and brings back draft pull requests.
 #[derive(Parser)]
@@ -70,7 +76,12 @@ enum Command {
 
 /// Exits 0 when all is fine, 1 on an error or a failed run, and 2 on wrong usage.
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let matches = Cli::command().get_matches();
+    let as_json = matches
+        .subcommand()
+        .is_some_and(|(_, given)| matches!(given.try_get_one("json"), Ok(Some(true))));
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let result = match cli.command {
         Command::Init(args) => args.run(),
         Command::New(args) => args.run(),
         Command::Templates(args) => args.run(),
@@ -89,7 +100,14 @@ pub fn main() -> ExitCode {
         Command::Inside(args) => args.run(),
     };
     result.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        let message = format!("{error:#}");
+        remark!("error: {message}");
+        if as_json {
+            let _ = out!(
+                "{:#}",
+                serde_json::json!({"errors": [{"message": message}]})
+            );
+        }
         ExitCode::FAILURE
     })
 }

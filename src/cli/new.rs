@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use super::block_on;
 use super::editing::{Local, ask, project};
+use super::output::{out, remark};
 use super::terminal::printable;
 use crate::authoring::{DRAFT_BUDGET, Drafted, LoopsFile, Preview, Task, draft};
 use crate::clock::Clock;
@@ -29,22 +30,22 @@ impl Args {
         let local = Local::read()?;
         let (file, name) = block_on(converse(&local.file, self.text.join(" ")))?;
         let file = project().fill_in(file, &name)?;
-        println!("{}", printable(file.snippet(&name)?.text()));
-        println!(
+        out!("{}", printable(file.snippet(&name)?.text()))?;
+        out!(
             "{}",
             Preview::new(local.file.loops(), file.loops(), Clock::default().now())
-        );
+        )?;
 
         let path = local.path.display();
         if !self.yes {
             let answer = ask(&format!("Add it to {path}? [y/N]"))?.unwrap_or_default();
             if !["y", "yes"].contains(&answer.to_lowercase().as_str()) {
-                eprintln!("Nothing was changed. `--yes` adds a loop without asking.");
+                remark!("Nothing was changed. `--yes` adds a loop without asking.");
                 return Ok(ExitCode::FAILURE);
             }
         }
         local.save(&file)?;
-        println!("Added `{name}` to {path}. Try it with `loops run {name}`.");
+        out!("Added `{name}` to {path}. Try it with `loops run {name}`.")?;
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -57,14 +58,14 @@ async fn converse(file: &LoopsFile, mut wish: String) -> Result<(LoopsFile, Stri
     };
     let model = &Model::usual(&Settings::load()?, budget, None)?;
     loop {
-        eprintln!("Drafting...");
+        remark!("Drafting...");
         let put =
             |system: String, request: String| async move { model.ask(&system, &request).await };
         let question =
             match draft(file, Task::New { wish: &wish }, Clock::default().now(), put).await? {
                 Drafted::Words(question) => printable(&question),
                 Drafted::Change { file, name, remark } => {
-                    eprintln!(
+                    remark!(
                         "{}\n",
                         format!(
                             "{}\nThe draft cost {}.",

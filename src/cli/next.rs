@@ -1,11 +1,12 @@
 //! `loops next`.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use chrono::{DateTime, NaiveDate, SecondsFormat, Utc};
 use chrono_tz::Tz;
+use itertools::Itertools;
 
+use super::output::out;
 use crate::clock::Clock;
 use crate::schedule::{self, Schedule, Timetable};
 
@@ -18,7 +19,7 @@ pub struct Args {
     #[arg(long, default_value = "UTC")]
     timezone: String,
     /// Show times after this one, like 2027-01-05T08:00:00Z [default: now]
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", value_parser = instant)]
     after: Option<DateTime<Utc>>,
     /// The loop's first local date, from which intervals are counted
     #[arg(long, value_name = "YYYY-MM-DD", value_parser = schedule::date)]
@@ -31,6 +32,11 @@ pub struct Args {
     json: bool,
 }
 
+fn instant(text: &str) -> Result<DateTime<Utc>, &'static str> {
+    text.parse()
+        .map_err(|_| "write a date, a time and an offset, like 2027-01-05T08:00:00Z")
+}
+
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let text = self.schedule.join(" ");
@@ -41,17 +47,13 @@ impl Args {
         let after = self.after.unwrap_or_else(|| Clock::default().now());
         let times = timetable.times_after(after).take(self.count as usize);
 
-        let mut out = std::io::BufWriter::new(std::io::stdout());
         if self.json {
             let times = times.map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true));
-            writeln!(out, "{}", times.collect::<serde_json::Value>())?;
+            out!("{}", times.collect::<serde_json::Value>())?;
         } else {
-            writeln!(out, "{in_words} ({timezone})")?;
-            for time in times {
-                writeln!(out, "  {}", local_time(time, timezone))?;
-            }
+            let lines = times.map(|time| format!("\n  {}", local_time(time, timezone)));
+            out!("{in_words} ({timezone}){}", lines.format(""))?;
         }
-        out.flush()?;
         Ok(ExitCode::SUCCESS)
     }
 }

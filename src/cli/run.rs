@@ -1,6 +1,5 @@
 //! `loops run`.
 
-use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,9 +8,10 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::output::{out, remark};
 use super::serve::stop_on_signal;
 use super::terminal::{Terminal, printable};
-use crate::run::{Money, Output};
+use crate::run::{Money, Output, RunState};
 use crate::service::local::{self, Finished, Options};
 use crate::settings::Settings;
 
@@ -45,6 +45,25 @@ fn number(text: &str) -> Result<u64, &'static str> {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
+        // With no server, this is the log that holds the cause of an internal error.
+        super::output::log("off,loops=error");
+        let (runtime, as_json) = (super::runtime()?, self.json);
+        let code = match runtime.block_on(self.attend()) {
+            Ok(finished) => print(&finished, as_json),
+            Err(error) => {
+                let reason = format!("{error:#}");
+                remark!("error: {}", printable(&reason));
+                if as_json {
+                    out!("{:#}", not_run(&reason))?;
+                }
+                Ok(ExitCode::FAILURE)
+            }
+        };
+        runtime.shutdown_timeout(CLEAN_UP_WAIT);
+        code
+    }
+
+    async fn attend(self) -> Result<Finished> {
         let settings = Settings::load()?;
         let mut tokens = ["GITHUB_TOKEN", "GH_TOKEN"]
             .into_iter()
@@ -58,20 +77,14 @@ impl Args {
                 .find(|token| !token.trim().is_empty())
                 .map(|token| token.trim().into()),
         };
-        let runtime = super::runtime()?;
-        let finished = runtime.block_on(async {
-            let stop = stop_on_signal()?;
-            local::run(
-                options,
-                settings,
-                Arc::new(Terminal::new(stop.clone())),
-                stop,
-            )
-            .await
-        });
-        let code = finished.and_then(|finished| print(&finished, self.json));
-        runtime.shutdown_timeout(CLEAN_UP_WAIT);
-        code
+        let stop = stop_on_signal()?;
+        local::run(
+            options,
+            settings,
+            Arc::new(Terminal::new(stop.clone())),
+            stop,
+        )
+        .await
     }
 }
 
@@ -87,14 +100,17 @@ fn print(finished: &Finished, as_json: bool) -> Result<ExitCode> {
                 .join("\n\n"),
         ),
     };
-    writeln!(std::io::stdout(), "{text}")?;
-    if run.state.is_good() {
-        return Ok(ExitCode::SUCCESS);
+    let written = out!("{text}");
+    let is_good = run.state.is_good();
+    if let Some(reason) = run.reason.as_ref().filter(|_| !is_good) {
+        remark!("error: {}", printable(reason));
     }
-    if let Some(reason) = &run.reason {
-        eprintln!("error: {}", printable(reason));
-    }
-    Ok(ExitCode::FAILURE)
+    written?;
+    Ok(if is_good {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn notes(finished: &Finished) -> Vec<String> {
@@ -131,6 +147,22 @@ fn to_json(finished: &Finished) -> Value {
         "checks": proposal.checks,
         "notes": notes(finished),
         "patch": patch.as_ref().map(|path| path.to_string_lossy()),
+    })
+}
+
+/// With the same fields as [`to_json`].
+fn not_run(reason: &str) -> Value {
+    json!({
+        "state": RunState::Failed,
+        "reason": reason,
+        "report": "",
+        "cost_usd": Money::ZERO,
+        "pull_requests": [],
+        "outputs": [],
+        "published": [],
+        "checks": [],
+        "notes": [],
+        "patch": null,
     })
 }
 

@@ -1,7 +1,6 @@
 //! `loops runner`.
 
 use std::collections::BTreeMap;
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -35,12 +34,7 @@ impl Args {
             allow_full: self.allow_full_access,
             ..own_settings()?
         };
-        tracing_subscriber::fmt()
-            .with_env_filter("warn,loops=info")
-            .with_writer(std::io::stderr)
-            .with_ansi(std::io::stderr().is_terminal())
-            .with_target(false)
-            .init();
+        super::output::log("warn,loops=info");
         super::block_on(async {
             let computer = Computer::new(&self.server, token.into(), settings)?;
             computer.serve(&super::serve::stop_on_signal()?).await

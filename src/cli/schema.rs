@@ -1,7 +1,8 @@
 //! `loops schema`.
 
-use std::io::Write;
 use std::process::ExitCode;
+
+use super::output::out;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,7 +13,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        writeln!(std::io::stdout(), "{:#}", crate::config::schema())?;
+        out!("{:#}", crate::config::schema())?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -8,6 +8,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
+use super::output::out;
 use crate::clock::Clock;
 use crate::service::Node;
 use crate::settings::Settings;
@@ -58,6 +59,7 @@ impl Args {
         let terminal = std::io::stderr().is_terminal();
         let logs = tracing_subscriber::fmt()
             .with_env_filter(filter)
+            .log_internal_errors(false)
             .with_writer(std::io::stderr);
         match (self.log_format, terminal) {
             (Some(Format::Json), _) | (None, false) => logs.json().flatten_event(true).init(),
@@ -78,9 +80,9 @@ async fn serve() -> Result<()> {
     tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
     let server = Server::new(node);
     if let Some(link) = server.open_setup(address) {
-        println!(
+        out!(
             "Loops has no GitHub App yet. To create it, open this link, which works once:\n\n  {link}\n"
-        );
+        )?;
     }
     server.run(listener, stop).await?;
     tracing::info!("stopped");
@@ -88,6 +90,7 @@ async fn serve() -> Result<()> {
 }
 
 /// The first SIGTERM or SIGINT asks for a clean stop, and a second ends the process at once.
+/// SIGHUP only ever asks, since a terminal that closes can send two.
 pub(super) fn stop_on_signal() -> Result<CancellationToken> {
     #[cfg(unix)]
     let (mut interrupt, mut terminate) = {
@@ -103,19 +106,41 @@ pub(super) fn stop_on_signal() -> Result<CancellationToken> {
         (ctrl_c()?, ctrl_shutdown()?)
     };
     let stop = CancellationToken::new();
+    #[cfg(unix)]
+    stop_on_hangup(stop.clone())?;
     let asked = stop.clone();
     tokio::spawn(async move {
-        loop {
+        let mut next = async || {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
             }
-            if asked.is_cancelled() {
-                std::process::exit(1);
-            }
-            tracing::info!("stopping");
-            asked.cancel();
-        }
+        };
+        next().await;
+        tracing::info!("stopping");
+        asked.cancel();
+        next().await;
+        std::process::exit(1);
     });
     Ok(stop)
+}
+
+/// Unless SIGHUP is ignored, as under `nohup`: a handler would undo that.
+#[cfg(unix)]
+fn stop_on_hangup(stop: CancellationToken) -> Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    let is_ignored = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    };
+    if !is_ignored {
+        let mut hangup = signal(SignalKind::hangup())?;
+        tokio::spawn(async move {
+            hangup.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(())
 }

@@ -1,9 +1,9 @@
 //! `loops templates`.
 
 use std::fmt::Write as _;
-use std::io::Write as _;
 use std::process::ExitCode;
 
+use super::output::write;
 use crate::authoring::{Template, gallery, template};
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ impl Args {
                 format!("{json:#}\n")
             }
         };
-        std::io::stdout().write_all(text.as_bytes())?;
+        write(format_args!("{text}"))?;
         Ok(ExitCode::SUCCESS)
     }
 }

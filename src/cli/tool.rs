@@ -1,12 +1,13 @@
 //! `loops tool`: the agent's tools, for scripts.
 
-use std::io::{ErrorKind, Write, read_to_string, stdin, stdout};
+use std::io::{read_to_string, stdin};
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 
+use super::output::out;
 use crate::agent::tools::Tools;
 use crate::sandbox;
 
@@ -26,11 +27,8 @@ impl Args {
             "`loops tool` works only inside a run: call it from a loop's `run` command"
         );
         let text = super::block_on(self.answer())?;
-        match writeln!(stdout(), "{text}") {
-            // Scripts run under `pipefail`, and a reader such as `head` may stop early.
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(ExitCode::SUCCESS),
-        }
+        out!("{text}")?;
+        Ok(ExitCode::SUCCESS)
     }
 
     async fn answer(self) -> Result<String> {

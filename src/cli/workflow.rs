@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::editing::write_whole;
+use super::editing::{root, write_whole};
+use super::output::out;
 use crate::authoring::{WORKFLOW_PATH, Workflow};
 use crate::clock::Clock;
 use crate::config::Loop;
@@ -14,7 +15,8 @@ use crate::config::Loop;
 const PLACEHOLDER: &str = concat!("OWNER/loops@v", env!("CARGO_PKG_VERSION"));
 
 pub fn write(loops: &[Loop], uses: Option<String>, force: bool) -> Result<()> {
-    let path = Path::new(WORKFLOW_PATH);
+    let root = root();
+    let path = &root.join(WORKFLOW_PATH);
     let folder = path.parent().unwrap_or(path);
     let fits = |c: char| c.is_ascii_alphanumeric() || "/@._-".contains(c);
     ensure!(
@@ -26,7 +28,7 @@ pub fn write(loops: &[Loop], uses: Option<String>, force: bool) -> Result<()> {
     let workflow = Workflow::new(
         loops,
         address,
-        &other_workflows(folder),
+        &other_workflows(&root, folder),
         Clock::default().now(),
     );
 
@@ -48,21 +50,21 @@ pub fn write(loops: &[Loop], uses: Option<String>, force: bool) -> Result<()> {
         .and_then(|()| write_whole(path, &text))
         .with_context(|| format!("cannot write {WORKFLOW_PATH}"))?;
 
-    println!("Wrote {WORKFLOW_PATH}. Before you commit it:");
+    out!("Wrote {WORKFLOW_PATH}. Before you commit it:")?;
     if text.contains(PLACEHOLDER) {
-        println!(
+        out!(
             "- replace OWNER/loops in it with the repository that you got Loops from, or give --uses"
-        );
+        )?;
     }
     if loops.iter().any(Loop::uses_model) {
-        println!("- add ANTHROPIC_API_KEY or OPENAI_API_KEY to the repository's Actions secrets");
+        out!("- add ANTHROPIC_API_KEY or OPENAI_API_KEY to the repository's Actions secrets")?;
     }
-    println!("- under Settings, Actions, General, allow GitHub Actions to create pull requests");
+    out!("- under Settings, Actions, General, allow GitHub Actions to create pull requests")?;
     Ok(())
 }
 
 /// A workflow without a name goes by its path.
-fn other_workflows(folder: &Path) -> Vec<String> {
+fn other_workflows(root: &Path, folder: &Path) -> Vec<String> {
     #[derive(Deserialize)]
     struct Named {
         name: Option<String>,
@@ -77,13 +79,14 @@ fn other_workflows(folder: &Path) -> Vec<String> {
             file.extension()
                 .is_some_and(|kind| kind == "yml" || kind == "yaml")
         })
-        .filter(|file| file != Path::new(WORKFLOW_PATH))
+        .filter(|file| !file.ends_with(WORKFLOW_PATH))
         .filter_map(|file| {
             let named: Named = serde_saphyr::from_str(&fs::read_to_string(&file).ok()?).ok()?;
+            let path = file.strip_prefix(root).ok()?;
             Some(
                 named
                     .name
-                    .unwrap_or_else(|| file.to_string_lossy().replace('\\', "/")),
+                    .unwrap_or_else(|| path.to_string_lossy().replace('\\', "/")),
             )
         })
         .collect()

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection};
@@ -11,6 +11,9 @@ use super::column::{Param, Row, ToParam, row};
 use super::{Db, Store};
 
 const PAGE: usize = 128;
+// SQLite's result codes.
+const NO_SUCH_TABLE: &str = "1";
+const NOT_A_DATABASE: &str = "26";
 
 row! {
     struct TableColumn {
@@ -24,19 +27,30 @@ row! {
 
 /// A consistent copy of a SQLite file, which may be in use and is left as it is.
 pub async fn copy_sqlite(from: &Path, to: &Path) -> Result<()> {
-    let copy = async {
+    // sqlx words an error together with its cause, so a chain would say it twice.
+    let failed = |error: sqlx::Error| anyhow!("cannot copy {}: {error}", from.display());
+    let open = async {
         let mut source = SqliteConnectOptions::new().filename(from).connect().await?;
         sqlx::query("SELECT 1 FROM _sqlx_migrations, runs LIMIT 0")
             .execute(&mut source)
             .await?;
-        sqlx::query("VACUUM INTO $1")
-            .bind(to.to_string_lossy())
-            .execute(&mut source)
-            .await?;
-        source.close().await
+        Ok(source)
     };
-    copy.await
-        .with_context(|| format!("cannot copy {} as a database of Loops", from.display()))
+    let mut source = open.await.map_err(|error: sqlx::Error| {
+        let code = error.as_database_error().and_then(|error| error.code());
+        match code.as_deref() {
+            Some(NO_SUCH_TABLE | NOT_A_DATABASE) => {
+                anyhow!("{} is not a Loops backup or database", from.display())
+            }
+            _ => failed(error),
+        }
+    })?;
+    sqlx::query("VACUUM INTO $1")
+        .bind(to.to_string_lossy())
+        .execute(&mut source)
+        .await
+        .map_err(failed)?;
+    source.close().await.map_err(failed)
 }
 
 impl Store {

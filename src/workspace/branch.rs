@@ -1,5 +1,7 @@
 //! A change as a branch of a user's own repository.
 
+use std::fs;
+
 use anyhow::{Context, Result, bail};
 use git2::Commit;
 
@@ -10,7 +12,8 @@ use super::{Author, Objects};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LocalBranch {
-    /// The name that was asked for, or that with `-2`, `-3`… if a person has committed there or has it checked out.
+    /// The name that was asked for, or that with `-2`, `-3`… if a person has committed there or is at work on it.
+    /// It has `-` for `/` if a branch such as `loops` is in the way.
     pub name: String,
     pub commit: String,
     /// It held this tree on this base already.
@@ -32,13 +35,28 @@ impl Objects {
         // Committing, amending and rebasing all make the person the committer.
         let is_ours = |tip: &Commit| tip.committer().email_bytes() == loops.email.as_bytes();
 
+        // To git a branch is a file, so `loops` and `loops/a` cannot both exist.
+        let is_branch = |name: &str| theirs.find_reference(&format!("refs/heads/{name}")).is_ok();
+        let mut folders = branch.match_indices('/').map(|(end, _)| &branch[..end]);
+        let branch = match folders.any(is_branch) {
+            true => branch.replace('/', "-"),
+            false => branch.to_owned(),
+        };
+
         for number in 1..=100 {
             let name = if number == 1 {
-                branch.to_owned()
+                branch.clone()
             } else {
                 format!("{branch}-{number}")
             };
             let reference = format!("refs/heads/{name}");
+            if theirs
+                .references_glob(&format!("{reference}/*"))?
+                .next()
+                .is_some()
+            {
+                continue;
+            }
             let tip = theirs
                 .find_reference(&reference)
                 .and_then(|found| found.peel_to_commit())
@@ -51,7 +69,7 @@ impl Objects {
                         unchanged: true,
                     });
                 }
-                if !is_ours(tip) || self.is_checked_out(&reference)? {
+                if !is_ours(tip) || self.is_in_use(&reference)? {
                     continue;
                 }
             }
@@ -86,14 +104,31 @@ impl Objects {
         bail!("{branch} and a hundred branches named after it hold people's work: delete some")
     }
 
-    fn is_checked_out(&self, reference: &str) -> Result<bool> {
-        let main = git2::Repository::open(self.repository.common_dir())?;
+    /// In any work tree.
+    fn is_in_use(&self, reference: &str) -> Result<bool> {
+        let main = git2::Repository::open_bare(self.repository.common_dir())?;
         let linked = super::files::folders_in(&main.path().join("worktrees"));
         let linked = linked
             .iter()
             .filter_map(|git_dir| git2::Repository::open_bare(git_dir).ok());
         Ok(linked
             .chain([main])
-            .any(|git| branch_of(&git).as_deref() == Some(reference)))
+            .any(|git| is_at_work_on(&git, reference)))
     }
+}
+
+/// A rebase or a bisection detaches `HEAD`, and notes the branches that it will come back to.
+fn is_at_work_on(git: &git2::Repository, reference: &str) -> bool {
+    let short = reference.trim_start_matches("refs/heads/");
+    let notes = [
+        ("rebase-merge/head-name", reference),
+        ("rebase-merge/update-refs", reference),
+        ("rebase-apply/head-name", reference),
+        ("BISECT_START", short),
+    ];
+    branch_of(git).as_deref() == Some(reference)
+        || notes.into_iter().any(|(file, name)| {
+            fs::read_to_string(git.path().join(file))
+                .is_ok_and(|text| text.lines().any(|line| line == name))
+        })
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use anyhow::{Context, Result, bail, ensure};
-use git2::{Config, ErrorCode, ObjectFormat, Oid};
+use git2::{Config, ErrorCode, ObjectFormat, Oid, RepositoryOpenFlags as Open};
 
 use super::transfer::{self, Refs};
 use super::{Lock, Objects, Remote, Shelf, files};
@@ -40,7 +40,8 @@ impl Repository {
     /// The repository that `folder` is in.
     pub fn local(folder: &Path) -> Result<Self> {
         configure_libgit2();
-        let git = match git2::Repository::discover(folder) {
+        // `discover` forgets where it found a `.git` file, and takes the git folder's parent for the work tree.
+        let git = match open_from(folder, Open::CROSS_FS) {
             Err(error) if error.code() == ErrorCode::NotFound => bail!(
                 "{} is not in a git repository. Change to one, or run `git init` and commit",
                 folder.display()
@@ -65,7 +66,7 @@ impl Repository {
     pub(super) fn open(&self) -> Result<git2::Repository> {
         match self.shelf {
             Some(_) => open_bare(&self.git_dir),
-            None => Ok(git2::Repository::open(&self.git_dir)?),
+            None => Ok(open_from(&self.git_dir, Open::NO_SEARCH | Open::BARE)?),
         }
     }
 
@@ -88,6 +89,20 @@ impl Repository {
         };
         let remote = git.find_remote(name).ok();
         Ok(remote.and_then(|remote| remote.url().ok().map(str::to_owned)))
+    }
+
+    /// For a partial clone, says so and how to make it whole.
+    pub fn partial_clone_advice(&self) -> Option<String> {
+        let config = self.open().ok()?.config().ok()?;
+        let mut filters = config
+            .entries(Some(r"^remote\..*\.partialclonefilter$"))
+            .ok()?;
+        let key = filters.next()?.ok()?.name().ok()?.to_owned();
+        let remote = key.strip_prefix("remote.")?.rsplit_once('.')?.0;
+        Some(format!(
+            "this is a partial clone, and a run cannot fetch the objects that it lacks. \
+             Get them with `git config --unset {key} && git fetch --refetch {remote}`"
+        ))
     }
 
     /// The full name of the branch that is checked out; `None` when `HEAD` is detached.
@@ -175,6 +190,10 @@ impl Repository {
             .filter_map(|found| Some((found.name().ok()?.to_owned(), found.target()?)))
             .collect())
     }
+}
+
+fn open_from(path: &Path, flags: Open) -> Result<git2::Repository, git2::Error> {
+    git2::Repository::open_ext(path, flags, std::iter::empty::<&Path>())
 }
 
 pub fn branch_of(git: &git2::Repository) -> Option<String> {

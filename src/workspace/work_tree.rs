@@ -89,12 +89,18 @@ impl Workspace {
                 obtain_untrusted(&objects, remote, &wanted.revision, &trusted, go_on)?
             }
         };
-        let kept = kept::acquire(
-            &shelf.checkouts(),
-            &objects,
-            objects.base_tree(&trusted)?.id(),
-            wanted.max_bytes,
-        )?;
+        let kept = objects
+            .base_tree(&trusted)
+            .and_then(|tree| {
+                kept::acquire(&shelf.checkouts(), &objects, tree.id(), wanted.max_bytes)
+            })
+            .map_err(|error| {
+                let code = error.downcast_ref().map(git2::Error::code);
+                match (code, repository.partial_clone_advice()) {
+                    (Some(git2::ErrorCode::NotFound), Some(advice)) => anyhow::anyhow!(advice),
+                    _ => error,
+                }
+            })?;
 
         let branch = match wanted.revision.0.as_str() {
             "HEAD" if remote.is_none() => repository.current_branch()?,

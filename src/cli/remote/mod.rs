@@ -10,6 +10,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use self::client::{Client, Connection};
+use crate::cli::output::remark;
 use crate::cli::terminal::printable;
 use crate::run::{RunId, RunState};
 use crate::service::views::{
@@ -301,7 +302,7 @@ async fn logs(client: &Client, id: RunId, follow: bool) -> Result<bool> {
             && run.state == RunState::NeedsApproval
         {
             let detail: RunDetail = client.get(&format!("runs/{id}"), &()).await?;
-            eprintln!("{}", printable(&print::waiting(&detail).join("\n")));
+            remark!("{}", printable(&print::waiting(&detail).join("\n")));
         }
     }
 }

@@ -19,7 +19,7 @@ use super::{Attendant, Service, create_private_folder};
 use crate::clock::Clock;
 use crate::config::{self, Loop, Overlap};
 use crate::github::{GitHub, Optional};
-use crate::run::{Origin, Request, RunId};
+use crate::run::{Origin, Request, RunId, RunState};
 use crate::settings::Settings;
 use crate::store::{ChoreKind, NewRun, Privacy, Repository, Run, Store};
 use crate::trigger::nearest;
@@ -39,6 +39,7 @@ pub struct Options {
 }
 
 pub(super) struct Checkout {
+    /// The one that the repository was found from.
     pub folder: PathBuf,
     git: workspace::Repository,
     publish: bool,
@@ -79,11 +80,8 @@ pub async fn run(
         unavailable: None,
         file_problem: None,
     };
-    let file = match config::read_folder(&options.folder)? {
-        None => config::read_folder(&folder)?,
-        found => found,
-    };
-    let file = file.context("there is no .loops.yml here: `loops init` writes one")?;
+    let file = config::read_folder(&folder)?
+        .context("this repository has no .loops.yml at its root: `loops init` writes one")?;
     let definition = choose(file.loops(scope(&repository))?, options.name.as_deref())?;
 
     let clock = Clock::default();
@@ -115,8 +113,9 @@ pub async fn run(
     }
     create_private_folder(&settings.data_dir)?;
     let store = Store::sqlite(&settings.data_dir.join("local.sqlite")).await?;
+    let partial = git.partial_clone_advice();
     let local = Checkout {
-        folder,
+        folder: options.folder,
         git,
         publish: options.publish,
         on_github,
@@ -133,7 +132,13 @@ pub async fn run(
         .await?;
     let run = service.attend(id, &cancel).await?;
     service.tidy_when_due().await?;
-    service.gather(run).await
+    let mut finished = service.gather(run).await?;
+    // Git in the sandbox only says that it cannot read an object.
+    if finished.run.state == RunState::Failed && finished.proposal.base.is_some() {
+        let note = partial.map(|advice| format!("If git missed an object: {advice}."));
+        finished.proposal.notes.extend(note);
+    }
+    Ok(finished)
 }
 
 /// `owner/name`, from any form of a remote's address, if that is on the GitHub of the settings.

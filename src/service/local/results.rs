@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::Checkout;
-use crate::publish::{self, Published};
-use crate::run::{Output, Proposal, RunState};
+use crate::publish::{self, PublishError, Published};
+use crate::run::{Cause, Output, Proposal, RunState};
 use crate::service::claim::Claim;
 use crate::service::{Service, create_private_folder};
 use crate::store::Run;
@@ -77,7 +77,11 @@ impl Service {
                 let Some(branch) = change.branch else {
                     continue;
                 };
-                let written = objects.write_branch(&branch, base, &change.tree, &change.message)?;
+                let written = objects
+                    .write_branch(&branch, base, &change.tree, &change.message)
+                    .map_err(|error| {
+                        PublishError::Failed(Cause::Work.because(format!("{error:#}")))
+                    })?;
                 let (title, body) = (change.title, change.body);
                 local.branches.lock().push(PullRequest {
                     title,

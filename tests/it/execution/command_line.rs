@@ -253,3 +253,200 @@ fn node_is_found_where_nvm_keeps_it() {
         "home/.nvm/versions/node/v22.0.0/bin/node\n",
     );
 }
+
+fn run_in(bench: &Bench, folder: &str, name: &str) -> (i32, String, String) {
+    let folder = bench.folder.path().join(folder);
+    parts(
+        loops_run(bench, &[name])
+            .current_dir(folder)
+            .output()
+            .unwrap(),
+    )
+}
+
+/// Runs `line` in bash, with the program as `$0`.
+fn in_bash(bench: &Bench, line: &str) -> (i32, String, String) {
+    let mut bash = command(bench, "bash");
+    parts(
+        bash.args(["-c", line, env!("CARGO_BIN_EXE_loops")])
+            .output()
+            .unwrap(),
+    )
+}
+
+#[test]
+fn a_checkout_whose_git_folder_is_in_another_repository_runs_on_its_own_head() {
+    let bench = bench();
+    let outer = "git clone -q repository outer; git -C repository init -q --separate-git-dir=../outer/inner.git";
+    shell(bench.folder.path(), outer);
+    let head = bench.commit(&[("a", "0\n")]);
+    let (code, _, errors) = run_in(&bench, "repository/sub", "count");
+    assert_eq!(code, 0, "{errors}");
+    assert_eq!(bench.git(&["rev-parse", "loops/count/update^"]), head);
+}
+
+#[test]
+fn a_branch_that_is_being_rebased_or_bisected_stays_where_it_is() {
+    let git = "git -c user.name=writer -c user.email=writer@example.com";
+    for begin in [
+        format!("{git} rebase -x false HEAD^ || true"),
+        format!("{git} rebase --apply main || true"),
+        "git bisect start; git checkout -q --detach".to_owned(),
+    ] {
+        let bench = bench();
+        run(&bench, &["count"]);
+        let tip = bench.git(&["rev-parse", "loops/count/update"]);
+        bench.commit(&[("a", "0\n")]);
+        bench.git(&["worktree", "add", "-q", "../linked", "loops/count/update"]);
+        let detached = format!("{begin}; test -z \"$(git branch --show-current)\"");
+        shell(&bench.folder.path().join("linked"), &detached);
+        assert_holds(&run(&bench, &["count"]).1, "branch: loops/count/update-2 ");
+        assert_eq!(bench.git(&["rev-parse", "loops/count/update"]), tip);
+    }
+}
+
+#[test]
+fn a_branch_in_the_way_gets_the_change_another_name() {
+    for (theirs, ours) in [
+        ("loops", "loops-count-update"),
+        ("loops/count", "loops-count-update"),
+        ("loops/count/update/mine", "loops/count/update-2"),
+    ] {
+        let bench = bench();
+        bench.git(&["branch", theirs]);
+        assert_holds(&run(&bench, &["count"]).1, &format!("branch: {ours} "));
+        assert_eq!(bench.git(&["show", &format!("{ours}:a")]), "2");
+    }
+}
+
+#[test]
+fn a_branch_that_cannot_be_written_is_named_and_leaves_a_patch() {
+    let bench = bench();
+    let lock = "cd .git/refs/heads; mkdir -p loops/count; touch loops/count/update.lock";
+    shell(&bench.repository, lock);
+    let (_, words, errors) = run(&bench, &["count"]);
+    assert_holds(&errors, "cannot write the branch loops/count/update");
+    assert_holds(&words, "patch: ");
+}
+
+#[tokio::test]
+async fn the_cause_of_an_internal_error_is_shown() {
+    use sqlx::Connection;
+    let bench = bench();
+    run(&bench, &["idle"]);
+    let file = bench.settings.data_dir.join("local.sqlite");
+    let mut database = sqlx::SqliteConnection::connect(file.to_str().unwrap())
+        .await
+        .unwrap();
+    let fault = "CREATE TRIGGER fault BEFORE INSERT ON proposals BEGIN SELECT RAISE(ABORT, 'out of order'); END";
+    sqlx::query(fault).execute(&mut database).await.unwrap();
+    database.close().await.unwrap();
+    let (code, _, errors) = run(&bench, &["idle"]);
+    assert_holds(&errors, "out of order");
+    assert_eq!(code, 1);
+}
+
+#[test]
+fn a_partial_clone_that_lacks_objects_is_told_how_to_get_them() {
+    let history = "loops: {log: {run: git log -p > /dev/null}}";
+    for options in [
+        "--filter=blob:none --sparse",
+        "--filter=blob:none",
+        "--filter=tree:0",
+    ] {
+        let bench = bench();
+        bench.commit(&[("sub/b", "new\n"), (".loops.yml", history)]);
+        bench.git(&["config", "uploadpack.allowFilter", "true"]);
+        let clone = format!("git clone -q {options} file://$PWD/repository partial");
+        shell(bench.folder.path(), &clone);
+        let (code, words, errors) = run_in(&bench, "partial", "log");
+        assert_eq!(code, 1, "{options}");
+        let said = words + &errors;
+        assert_holds(&said, "this is a partial clone");
+        assert!(!said.contains("class=Odb"), "{said}");
+        let fix = said.split('`').find(|part| part.contains("--refetch"));
+        shell(&bench.folder.path().join("partial"), fix.unwrap());
+        assert_eq!(run_in(&bench, "partial", "log").0, 0, "{options}");
+    }
+}
+
+#[test]
+fn every_command_uses_the_file_at_the_root() {
+    let bench = bench();
+    bench.commit(&[("Cargo.toml", "[package]\n")]);
+    let (code, words, errors) = in_bash(&bench, "cd sub; $0 init add-tests --action && $0 check");
+    assert_eq!(code, 0, "{errors}");
+    assert_holds(&words, "count  Count on");
+    assert_holds(&words, "the usual ones for Rust");
+    assert_eq!(bench.git(&["status", "-s"]), "M .loops.yml\n?? .github/");
+    bench.commit(&[("sub/.loops.yml", "loops: {idle: {run: echo Other}}")]);
+    assert_holds(&run_in(&bench, "repository/sub", "idle").1, "All well");
+}
+
+#[test]
+fn closed_or_full_output_ends_quietly_and_loses_no_run() {
+    let bench = bench();
+    let unread = || {
+        let (_, writer) = std::io::pipe().unwrap();
+        writer
+    };
+    for (line, expected) in [
+        ("schema", 0),
+        ("check", 0),
+        ("next daily", 0),
+        ("templates", 0),
+        ("completions bash", 0),
+        ("init triage --action", 0),
+        ("run count", 0),
+        ("run broken", 1),
+        ("next never", 1),
+    ] {
+        let mut loops = command(&bench, env!("CARGO_BIN_EXE_loops"));
+        loops
+            .args(line.split(' '))
+            .stdout(unread())
+            .stderr(unread());
+        assert_eq!(loops.status().unwrap().code(), Some(expected), "{line}");
+    }
+    assert_eq!(bench.git(&["show", "loops/count/update:a"]), "2");
+    assert_eq!(in_bash(&bench, "$0 next never 2> /dev/full").0, 1);
+    let (code, _, errors) = in_bash(&bench, "$0 schema > /dev/full");
+    assert_holds(&errors, "No space left");
+    assert_eq!(code, 1);
+}
+
+#[test]
+fn a_hangup_cancels_a_run_unless_it_is_ignored() {
+    let file = "loops: {wait: {run: 'touch half; until [ -e /tmp/go ]; do sleep 0.1; done'}}";
+    for (launcher, state) in [
+        ("env --default-signal=HUP", "cancelled"),
+        ("nohup", "succeeded"),
+    ] {
+        let bench = Bench::new(&[(".loops.yml", file)]);
+        let line = format!(
+            "{launcher} $0 run & \
+             for _ in {{1..600}}; do [ -n \"$(find $LOOPS_DATA_DIR -name half)\" ] && break; sleep 0.1; done; \
+             kill -HUP $!; \
+             [ '{launcher}' = nohup ] && for tmp in $(find $LOOPS_DATA_DIR/runs -name tmp); do touch $tmp/go; done; \
+             wait $!"
+        );
+        let (_, words, errors) = in_bash(&bench, &line);
+        assert!(
+            words.ends_with(&format!("wait: {state}\n")),
+            "{words}{errors}"
+        );
+        assert_eq!(words.contains("patch: "), state == "cancelled");
+        assert!(loops::workspace::folders_in(&bench.settings.data_dir.join("runs")).is_empty());
+    }
+}
+
+#[test]
+fn json_is_printed_for_an_error_before_the_run() {
+    let bench = bench();
+    let json = |name| serde_json::from_str::<Value>(&run(&bench, &[name, "--json"]).1).unwrap();
+    let fields = |json: &Value| Vec::from_iter(json.as_object().unwrap().keys().cloned());
+    let refused = json("cuont");
+    assert_eq!(refused["state"], "failed");
+    assert_holds(refused["reason"].as_str().unwrap(), "did you mean `count`?");
+    assert_eq!(fields(&refused), fields(&json("idle")));
+}

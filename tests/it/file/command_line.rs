@@ -144,6 +144,26 @@ fn next_prints_local_times_or_json() {
         .run(&["next", "daily", "--timezone", "PST"])
         .failed(1, "IANA");
     folder.run(&["next"]).failed(2, "SCHEDULE");
+    folder
+        .run(&["next", "daily", "--after", "2027-01-01"])
+        .failed(2, "like 2027-01-05T08:00:00Z");
+    let refused = folder.run(&["next", "biweekly", "--json"]).json();
+    assert_says(&refused["errors"][0]["message"], "every 2 weeks");
+}
+
+#[test]
+fn a_wrong_name_or_backup_gets_one_plain_error() {
+    let folder = Folder::with(&[("notes.txt", "Not a database.\n"), ("empty", "")]);
+    assert_eq!(
+        folder.run(&["init", "format", "--name", "a b"]).err,
+        "error: `a b` is not a valid name; use up to 50 letters, digits, `-` and `_`\n"
+    );
+    for file in ["notes.txt", "empty"] {
+        assert_eq!(
+            folder.run(&["backup", "--restore", file]).err,
+            format!("error: {file} is not a Loops backup or database\n")
+        );
+    }
 }
 
 #[test]
