@@ -50,7 +50,11 @@ pub fn signed(scene: &Scene, label: &str) -> (String, String) {
 }
 
 /// Requests a second, and the p99 in milliseconds. Every `one_in`th is wanted, and each has its own id.
-fn load(scene: &Scene, url: &str, one_in: u32) -> (f64, f64) {
+/// `pause` is the milliseconds that a connection waits before each request.
+fn load(scene: &Scene, url: &str, one_in: u32, pause: Option<u32>) -> (f64, f64) {
+    let pause = pause.map_or(String::new(), |pause| {
+        format!("delay = function() return {pause} end")
+    });
     let [wanted, other] = ["wanted", "other"]
         .map(|label| signed(scene, label))
         .map(|(signature, body)| format!("{{'{signature}', [==[{body}]==]}}"));
@@ -62,6 +66,7 @@ fn load(scene: &Scene, url: &str, one_in: u32) -> (f64, f64) {
            return wrk.format('POST', '/webhook', {{['Content-Type'] = 'application/json', ['X-GitHub-Event'] = 'issues',
              ['X-GitHub-Delivery'] = string.format('%08x-{:x}', count * 2654435761 % 4294967296), ['X-Hub-Signature-256'] = hook[1]}}, hook[2])
          end
+         {pause}
          done = function(all, latency)
            print(all.requests / all.duration * 1e6, latency:percentile(99) / 1e3, all.errors.status + all.errors.timeout)
          end",
@@ -126,26 +131,31 @@ fn probot(scene: &Scene, port: &Port) -> Command {
     command
 }
 
-const FIGURES: [(&str, &str); 7] = [
+const FIGURES: [(&str, &str); 9] = [
     ("start-up", "ms"),
     ("memory, idle", "MiB"),
     ("webhooks a second, a tenth wanted", ""),
     ("their p99", "ms"),
     ("memory, peak under that load", "MiB"),
+    ("webhooks a second, a tenth wanted, with pauses of 4 ms", ""),
+    ("their p99", "ms"),
     ("webhooks a second, all wanted", ""),
     ("their p99", "ms"),
 ];
 
-fn trial(scene: &Scene, command: &mut Command, url: &str) -> [f64; 7] {
+fn trial(scene: &Scene, command: &mut Command, url: &str) -> [f64; 9] {
     let (running, start_up) = start(command, url);
     std::thread::sleep(Duration::from_secs(2));
     let idle = mebibytes(running.0.id(), "VmRSS");
     // Node compiles as it goes, so the first seconds do not count.
-    load(scene, url, 10);
-    let some = load(scene, url, 10);
+    load(scene, url, 10, None);
+    let some = load(scene, url, 10, None);
     let peak = mebibytes(running.0.id(), "VmHWM");
-    let all = load(scene, url, 1);
-    [start_up, idle, some.0, some.1, peak, all.0, all.1]
+    let paced = load(scene, url, 10, Some(4));
+    let all = load(scene, url, 1, None);
+    [
+        start_up, idle, some.0, some.1, peak, paced.0, paced.1, all.0, all.1,
+    ]
 }
 
 pub async fn measure() {
