@@ -148,7 +148,7 @@ impl GitHub {
         }
     }
 
-    /// Gives a 2xx or 304 reply. Boxed, because minting a token comes back here.
+    /// Gives a 2xx reply. Boxed, because minting a token comes back here.
     pub(super) fn send(&self, caller: Caller, request: Request) -> BoxFuture<'_, Result<Reply>> {
         async move {
             if path::climbs(&request.url) {
@@ -243,7 +243,7 @@ impl GitHub {
         limits: &Limits,
     ) -> Result<Reply> {
         let mut reply = self.follow(request.clone(), token).await?;
-        let error = if reply.status.is_success() || reply.status == 304 {
+        let error = if reply.status.is_success() {
             if !request.streamed {
                 reply.gather().await?;
             }

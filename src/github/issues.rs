@@ -123,8 +123,7 @@ impl IssueChange {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reaction {
     Eyes,
-    Confused,
-    ThumbsUp,
+
     ThumbsDown,
 }
 
@@ -133,8 +132,7 @@ impl Reaction {
     fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::Eyes => ("eyes", "EYES"),
-            Self::Confused => ("confused", "CONFUSED"),
-            Self::ThumbsUp => ("+1", "THUMBS_UP"),
+
             Self::ThumbsDown => ("-1", "THUMBS_DOWN"),
         }
     }

@@ -95,10 +95,6 @@ impl Repo {
         self.write(Method::PATCH, path, body).await
     }
 
-    pub async fn put<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
-        self.write(Method::PUT, path, body).await
-    }
-
     pub async fn delete(&self, path: &str) -> Result<()> {
         let request = Request::new(Method::DELETE, self.url(path));
         self.send(request).await.map(drop)
@@ -126,18 +122,18 @@ impl Repo {
         self.items(path).take(most).try_collect().await
     }
 
-    /// The body in the media type `accept`, or `Error::TooLarge`.
-    pub async fn bytes(&self, path: &str, accept: &'static str, limit: usize) -> Result<Vec<u8>> {
-        self.fetch(path, accept).await?.bytes(limit).await
-    }
-
     /// The body as it arrives. A redirect to another host is followed without the token.
     pub async fn download(
         &self,
         path: &str,
         accept: &'static str,
     ) -> Result<BoxStream<'static, Result<Bytes>>> {
-        Ok(self.fetch(path, accept).await?.body)
+        let request = Request {
+            accept,
+            streamed: true,
+            ..Request::get(self.url(path))
+        };
+        Ok(self.send(request).await?.body)
     }
 
     /// The `data` of a query, or of a `mutation`, which counts as a write.
@@ -196,15 +192,6 @@ impl Repo {
     ) -> Result<T> {
         let request = Request::new(method, self.url(path)).json(body)?;
         self.send(request).await?.json().await
-    }
-
-    async fn fetch(&self, path: &str, accept: &'static str) -> Result<Reply> {
-        let request = Request {
-            accept,
-            streamed: true,
-            ..Request::get(self.url(path))
-        };
-        self.send(request).await
     }
 
     fn scope(&self, read_only: bool) -> Scope {

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::transport::{Request, unreadable};
+use super::transport::unreadable;
 use super::{Error, Optional, Repo, Result, query, segment, segments};
 
 /// A person, a bot or an organisation.
@@ -46,13 +46,8 @@ pub enum Access {
 pub enum FileAt {
     /// No such file, a folder in its place, or an empty repository.
     Absent,
-    /// It still has the ETag that was given. Such an answer costs no rate limit.
-    Unchanged,
     TooLarge,
-    Found {
-        content: Vec<u8>,
-        etag: Option<String>,
-    },
+    Found(Vec<u8>),
 }
 
 impl Repo {
@@ -82,31 +77,16 @@ impl Repo {
     }
 
     /// The file `path` at a commit or a branch. GitHub sends up to 1 MiB this way, whatever `limit` is.
-    pub async fn file(
-        &self,
-        path: &str,
-        revision: &str,
-        limit: usize,
-        etag: Option<&str>,
-    ) -> Result<FileAt> {
+    pub async fn file(&self, path: &str, revision: &str, limit: usize) -> Result<FileAt> {
         let path = query(
             &format!("contents/{}", segments(path)),
             &[("ref", revision)],
         );
-        let request = Request {
-            etag: etag.map(str::to_owned),
-            ..Request::get(self.url(&path))
-        };
-        let reply = match self.send(request).await {
+        let file: Value = match self.get(&path).await {
             Err(Error::NotFound) => return Ok(FileAt::Absent),
             Err(error) if error.says(403, "too large") => return Ok(FileAt::TooLarge),
-            reply => reply?,
+            file => file?,
         };
-        if reply.status == 304 {
-            return Ok(FileAt::Unchanged);
-        }
-        let etag = reply.header("etag").map(str::to_owned);
-        let file: Value = reply.json().await?;
         if file["type"] != "file" {
             return Ok(FileAt::Absent);
         }
@@ -117,7 +97,7 @@ impl Repo {
         let content = BASE64_STANDARD
             .decode(encoded.replace('\n', ""))
             .map_err(|error| unreadable(error, false))?;
-        Ok(FileAt::Found { content, etag })
+        Ok(FileAt::Found(content))
     }
 
     /// Everybody has `Read` on a public repository.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, IF_NONE_MATCH};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, Method, StatusCode};
 use http_body_util::BodyExt;
 use octocrab::Octocrab;
@@ -27,7 +27,7 @@ pub(super) struct Request {
     pub method: Method,
     pub url: String,
     pub accept: &'static str,
-    pub etag: Option<String>,
+
     pub body: Bytes,
     /// It changes something, so it is paced, and never sent again on a doubt.
     pub write: bool,
@@ -42,7 +42,7 @@ impl Request {
             method,
             url,
             accept: "application/vnd.github+json",
-            etag: None,
+
             streamed: false,
             body: Bytes::new(),
         }
@@ -117,9 +117,7 @@ impl Transport {
         if let Some(token) = token {
             builder = builder.header(AUTHORIZATION, format!("Bearer {}", token.expose_secret()));
         }
-        if let Some(etag) = &request.etag {
-            builder = builder.header(IF_NONE_MATCH, etag);
-        }
+
         let built = if !request.body.is_empty() {
             builder
                 .header(CONTENT_TYPE, "application/json")

@@ -71,13 +71,7 @@ impl Publisher {
             });
             return Ok(note.unwrap_or_default());
         }
-        let publication = Publication {
-            publisher: self,
-            run,
-            proposal,
-            loop_key: run.definition.name.to_lowercase(),
-            inert: self.inert_for(run).await?,
-        };
+        let publication = self.publication(run, proposal).await?;
         let mut published = Published::default();
         let ended = publication
             .take_steps(git.as_ref(), &changes, &mut published)
@@ -86,6 +80,46 @@ impl Publisher {
             publication.record_so_far(&published).await?;
         }
         ended.map(|()| published)
+    }
+
+    /// What publishing would tell, if it would write nothing, so that nobody is asked to approve that.
+    pub async fn foresee(
+        &self,
+        run: &Run,
+        proposal: &Proposal,
+    ) -> Result<Option<Published>, PublishError> {
+        let git = self.git_for(run, proposal).await?;
+        let Inspection { git, changes, .. } =
+            inspect(git, &self.settings, &self.repository, run, proposal).await?;
+        let publication = self.publication(run, proposal).await?;
+        let continues = run.request.continues.is_some() || publication.options().single;
+        let only_offers = proposal.outputs.is_empty() && !continues;
+        let Some(git) = git.filter(|_| only_offers) else {
+            return Ok(None);
+        };
+        let mut published = Published::default();
+        for change in &changes {
+            let foreseen = publication.foresee_change(&git, change).boxed().await;
+            match foreseen.map_err(|stop| self.explain("look at the pull requests", stop))? {
+                Some(note) => published.add(note),
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(published))
+    }
+
+    async fn publication<'a>(
+        &'a self,
+        run: &'a Run,
+        proposal: &'a Proposal,
+    ) -> anyhow::Result<Publication<'a>> {
+        Ok(Publication {
+            publisher: self,
+            run,
+            proposal,
+            loop_key: run.definition.name.to_lowercase(),
+            inert: self.inert_for(run).await?,
+        })
     }
 
     pub(super) async fn inert_for(&self, run: &Run) -> anyhow::Result<Inert> {

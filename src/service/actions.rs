@@ -8,6 +8,10 @@ use crate::policy::PauseCause;
 use crate::store::{LoopRow, Repository};
 use crate::trigger::nearest;
 
+fn pause_of(row: &LoopRow) -> String {
+    format!("pause/{}", row.id)
+}
+
 impl Service {
     /// The error offers the nearest name.
     pub async fn find_loop(&self, repository: &Repository, name: &str) -> ActionResult<LoopRow> {
@@ -51,6 +55,8 @@ impl Service {
         name: &str,
     ) -> ActionResult<()> {
         let row = self.managed_loop(asker, repository, name).await?;
+        self.require_last_word(asker, repository, &pause_of(&row))
+            .await?;
         let pause = PauseCause::Person.because(format!(
             "{} paused it. `/loops resume {}` lets it go on.",
             asker.login,
@@ -88,12 +94,15 @@ impl Service {
         let lasting = for_owner
             .or_else(|| end_of_life(&row, self.clock.now()))
             .map(|pause| pause.reason);
+        let lasting = lasting.or(self.organisations_pause(&row).await?);
         if let Some(reason) = lasting.or(repository.unavailable.clone()) {
             return Err(ActionError::Invalid(format!(
                 "`{}` cannot go on yet. {reason}",
                 row.name()
             )));
         }
+        self.require_last_word(asker, repository, &pause_of(&row))
+            .await?;
         for row in self.with_copies(row).await? {
             let revive = |row: &mut LoopRow| {
                 lift(row, |_| true);
@@ -193,6 +202,7 @@ impl Service {
         notes: &str,
     ) -> ActionResult<()> {
         let row = self.managed_loop(asker, repository, name).await?;
+        self.require_say(asker, repository, &row).await?;
         if notes.len() > crate::gateway::LONGEST_MEMORY {
             return Err(ActionError::Invalid(format!(
                 "Notes hold 64 KiB at most, and these are {} KiB.",

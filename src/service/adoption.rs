@@ -73,13 +73,7 @@ impl Service {
     ) -> Result<Vec<Change>> {
         rows.retain(|row| row.repository_id == repository.id);
         let installer = match authorship {
-            Authorship::Installer => self
-                .store
-                .read()
-                .await?
-                .installation(repository.installation_id)
-                .await?
-                .and_then(|found| found.installer),
+            Authorship::Installer => self.store.read().await?.installer(repository.id).await?,
             _ => None,
         };
         let gone = rows

@@ -62,7 +62,12 @@ pub(super) fn list(repository: &Repository, rows: &[LoopRow]) -> String {
     )
 }
 
-pub(super) async fn status(db: &mut Db, row: &LoopRow, now: Time) -> Result<String> {
+pub(super) async fn status(
+    db: &mut Db,
+    repository: &Repository,
+    row: &LoopRow,
+    now: Time,
+) -> Result<String> {
     let month = period_start(Period::Month, row.definition.timezone, now);
     let spent = db
         .loop_spend(row.repository_id, &row.key, month)
@@ -91,7 +96,9 @@ pub(super) async fn status(db: &mut Db, row: &LoopRow, now: Time) -> Result<Stri
             "Owner: {}",
             row.owner.as_deref().unwrap_or("nobody")
         )),
-        Some(format!("Spent this month: {spent}")),
+        repository
+            .shows_details(&row.definition)
+            .then(|| format!("Spent this month: {spent}")),
         (!runs.is_empty()).then(|| format!("Latest runs:{runs}")),
     ];
     Ok(format!(

@@ -3,13 +3,15 @@
 use super::Service;
 use crate::config::ManagedBy;
 use crate::github::{self, Access};
-use crate::store::{LoopRow, Repository};
+use crate::store::{LoopRow, Repository, Time};
 
 /// A person, with what GitHub says they may do on the repository in question.
 #[derive(Clone, Debug)]
 pub struct Asker {
     pub login: String,
     pub access: Access,
+    /// When their request reached Loops.
+    pub at: Time,
 }
 
 /// Each text is for the person who asked.
@@ -51,7 +53,28 @@ impl Service {
         Ok(Asker {
             login: login.to_owned(),
             access: self.repo(repository).access(login).await?,
+            at: self.clock.now(),
         })
+    }
+
+    /// Fails if a later request has set `switch`. A command that had to be tried again must not undo that.
+    pub(super) async fn require_last_word(
+        &self,
+        asker: &Asker,
+        repository: &Repository,
+        switch: &str,
+    ) -> ActionResult<()> {
+        let key = format!("switched/{switch}");
+        let mut db = self.store.write().await?;
+        let last = db.find_write(repository.id, &key).await?;
+        if last.and_then(|last| last.memo?.parse().ok()) > Some(asker.at) {
+            return Err(ActionError::Invalid(
+                "A later command has overtaken this one, and stands.".into(),
+            ));
+        }
+        db.save_memo(repository.id, &key, &asker.at.to_rfc3339(), asker.at)
+            .await?;
+        Ok(db.commit().await?)
     }
 
     /// Whether `login` is `owner`, or in the team that it names.

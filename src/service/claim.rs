@@ -104,6 +104,7 @@ impl Service {
         if row != before {
             self.update_loop(&mut db, row.clone()).await?;
         }
+        run.behind = matches!(gate, Gate::Behind(_));
         let (reason, until) = match gate {
             Gate::Open(budget) => {
                 (run.state, run.reason, run.ready_at) = (RunState::Running, None, None);

@@ -11,7 +11,7 @@ use crate::config::Permissions;
 use crate::github::Reaction;
 use crate::github::webhook::{Item, Payload};
 use crate::run::{Asked, Decision, RunId, Subject};
-use crate::store::{LoopRow, Repository};
+use crate::store::{LoopRow, Repository, Time};
 use crate::trigger::{Command, nearest};
 
 const MOST_COMMANDS: usize = 5;
@@ -40,12 +40,16 @@ impl Service {
         payload: &Payload,
         asked: &Asked,
         commands: Vec<Command>,
+        at: Time,
     ) -> Result<()> {
         let Some(item) = payload.item() else {
             return Ok(());
         };
         let publisher = self.publisher(repository);
-        let asker = self.asker(repository, &asked.login).await?;
+        let asker = Asker {
+            at,
+            ..self.asker(repository, &asked.login).await?
+        };
         if asker.require_write().is_err() {
             return Ok(publisher.react(asked, Reaction::ThumbsDown).await?);
         }
@@ -128,7 +132,13 @@ impl Service {
             ),
             Command::Status { name } => {
                 let row = self.find_loop(repository, &name).await?;
-                answers::status(&mut self.store.read().await?, &row, self.clock.now()).await?
+                answers::status(
+                    &mut self.store.read().await?,
+                    repository,
+                    &row,
+                    self.clock.now(),
+                )
+                .await?
             }
             Command::Pause { name } => self
                 .pause(asker, repository, &name)

@@ -33,7 +33,7 @@ impl File {
 
     pub async fn at(repo: &Repo, revision: &str) -> Result<Self> {
         let [usual, other] = FILE_NAMES;
-        let read = |path| repo.file(path, revision, MAX_BYTES, None);
+        let read = |path| repo.file(path, revision, MAX_BYTES);
         let problem = |message: String, help: &str| {
             Err(Diagnostics(vec![Diagnostic {
                 line: 1,
@@ -58,7 +58,7 @@ impl File {
             }
         };
         let content = match found {
-            FileAt::Found { content, .. } => Ok(content),
+            FileAt::Found(content) => Ok(content),
             _ => problem(
                 format!("the file is larger than {} KiB", MAX_BYTES / 1024),
                 "move long texts into files that `context` names",

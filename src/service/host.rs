@@ -192,9 +192,12 @@ impl Host for RunHost {
             .commit
             .clone()
             .filter(|_| repository.id == self.run.repository_id);
-        self.service
-            .repo(repository)
-            .read(&read, commit.as_ref().unwrap_or(&repository.default_branch))
+        let repo = self.service.repo(repository);
+        anyhow::ensure!(
+            !repo.limit_is_near(),
+            "what is left of GitHub's rate limit is kept for publishing and commands"
+        );
+        repo.read(&read, commit.as_ref().unwrap_or(&repository.default_branch))
             .await
     }
 

@@ -8,6 +8,7 @@ use tracing::Instrument;
 
 use super::Service;
 use super::files::Push;
+use super::installations::Choice;
 use super::leases::LEASE;
 use super::tasks::{Task, caught};
 use crate::github;
@@ -83,12 +84,8 @@ impl Service {
         let installation_id = payload.installation.id;
         match concern {
             Concern::Installation => {
-                let is_new = hook.event == "installation" && payload.action == "created";
-                self.follow_installation(
-                    installation_id,
-                    is_new.then(|| payload.sender.login.clone()),
-                )
-                .await?;
+                self.follow_installation(installation_id, Choice::told_by(hook))
+                    .await?;
             }
             Concern::People => {
                 let mut db = self.store.write().await?;
@@ -104,7 +101,7 @@ impl Service {
                     .served_repository(payload, concern != Concern::File)
                     .await?
                 {
-                    Box::pin(self.handle_in(&repository, &delivery.id, hook, concern)).await?;
+                    Box::pin(self.handle_in(&repository, delivery, hook, concern)).await?;
                 }
             }
         }
@@ -114,11 +111,11 @@ impl Service {
     async fn handle_in(
         &self,
         repository: &Repository,
-        id: &str,
+        delivery: &Delivery,
         hook: &Hook,
         concern: Concern,
     ) -> Result<()> {
-        let payload = &hook.payload;
+        let (id, payload) = (&delivery.id, &hook.payload);
         match concern {
             Concern::File => {
                 let push = Push {
@@ -129,7 +126,7 @@ impl Service {
                 self.read_file(repository, Some(push)).await
             }
             Concern::Commands(asked, commands) => {
-                self.on_commands(repository, payload, &asked, commands)
+                self.on_commands(repository, payload, &asked, commands, delivery.received_at)
                     .await
             }
             Concern::Button(button) => self.on_button(repository, id, payload, &button).await,

@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 
 use super::Service;
 use crate::github;
+use crate::github::webhook::{Hook, Id};
 use crate::policy::PauseCause;
 use crate::store::{ChoreKind, Db, FileState, Installation, Privacy, Repository};
 
@@ -17,12 +18,43 @@ const NOT_ALLOWED: &str =
     "The operator does not allow this account. Ask them to add it to `accounts`.";
 const ARCHIVED: &str = "The repository is archived.";
 
+/// A person's choice of repositories for the App. They own the loops that are there already.
+#[derive(Clone, Copy)]
+pub(super) struct Choice<'a> {
+    by: &'a str,
+    /// `None` for a new installation.
+    added: Option<&'a [Id]>,
+}
+
+impl<'a> Choice<'a> {
+    /// A repository that joins an installation on all of them is nobody's choice: any member may have made it.
+    pub fn told_by(Hook { event, payload }: &'a Hook) -> Option<Self> {
+        let added = match (event.as_str(), payload.action.as_str()) {
+            ("installation", "created") => None,
+            ("installation_repositories", "added")
+                if payload.repository_selection == "selected" =>
+            {
+                Some(&payload.repositories_added[..])
+            }
+            _ => return None,
+        };
+        Some(Self {
+            by: &payload.sender.login,
+            added,
+        })
+    }
+
+    fn covers(self, id: i64) -> bool {
+        self.added.is_none_or(|added| added.contains(&Id { id }))
+    }
+}
+
 impl Service {
     /// Makes the store say of the installation what GitHub says now.
     pub(super) async fn follow_installation(
         &self,
         id: i64,
-        installer: Option<String>,
+        choice: Option<Choice<'_>>,
     ) -> Result<()> {
         let turn = self.following.lock().entry(id).or_default().clone();
         let _turn = turn.lock().await;
@@ -52,12 +84,7 @@ impl Service {
         let listed = self.github.repositories(id).await?;
 
         let mut db = self.store.write().await?;
-        let installation = Installation {
-            id,
-            account,
-            installer,
-        };
-        db.save_installation(&installation).await?;
+        db.save_installation(&Installation { id, account }).await?;
         let mut known: HashMap<_, _> = db
             .repositories_of(id)
             .await?
@@ -65,23 +92,14 @@ impl Service {
             .map(|known| (known.id, known))
             .collect();
         for details in listed {
-            let before = known.remove(&details.id);
+            let (repository_id, before) = (details.id, known.remove(&details.id));
             self.follow_repository(&mut db, id, before, details).await?;
+            if let Some(choice) = choice.filter(|choice| choice.covers(repository_id)) {
+                credit_installer(&mut db, repository_id, choice.by).await?;
+            }
         }
         for gone in known.into_values() {
             self.set_unavailable(&mut db, gone, REMOVED).await?;
-        }
-        if let Some(installer) = &installation.installer {
-            // Another webhook may have come first, and had the files read with no installer known.
-            for mut row in db
-                .loops_of_installation(id)
-                .await?
-                .into_iter()
-                .filter(|row| row.owner.is_none())
-            {
-                row.owner = Some(installer.clone());
-                db.save_loop(&row).await?;
-            }
         }
         self.spread(&mut db, id).await?;
         db.commit().await
@@ -130,6 +148,7 @@ impl Service {
             }
             db.save_file_state(repository.id, &FileState::default())
                 .await?;
+            db.save_installer(repository.id, None).await?;
         }
         repository.file_problem = before
             .as_ref()
@@ -195,6 +214,18 @@ impl Service {
         }
         Ok(())
     }
+}
+
+async fn credit_installer(db: &mut Db, repository_id: i64, login: &str) -> Result<()> {
+    db.save_installer(repository_id, Some(login)).await?;
+    // Another webhook may have come first, and had the file read with no installer known.
+    for mut row in db.loops_of(repository_id).await? {
+        if row.owner.is_none() && row.home_id == repository_id {
+            row.owner = Some(login.to_owned());
+            db.save_loop(&row).await?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn stored(installation_id: i64, details: github::Repository) -> Repository {

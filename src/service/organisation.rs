@@ -111,6 +111,22 @@ impl Service {
         Ok(rows)
     }
 
+    /// Why a copy cannot go on by itself, if the whole loop is paused.
+    pub(super) async fn organisations_pause(&self, row: &LoopRow) -> Result<Option<String>> {
+        if row.home_id == row.repository_id {
+            return Ok(None);
+        }
+        let master = self
+            .store
+            .read()
+            .await?
+            .loop_named(row.home_id, &row.key)
+            .await?;
+        let pause = master.and_then(|master| master.pause);
+        Ok(pause
+            .map(|_| "It is paused for the whole organisation, in its `.loops` repository.".into()))
+    }
+
     /// The least private of the loop's message destinations.
     pub(super) fn audience(&self, definition: &Loop) -> Privacy {
         let mut names = definition

@@ -79,7 +79,7 @@ impl Service {
         if run.lease_until.take().is_some() {
             run.cost += std::mem::take(&mut run.in_flight);
             db.settle_run(run, now).await?;
-            db.stir_waiting_runs(run.installation_id, now).await?;
+            db.stir_runs_behind(run, now).await?;
         }
         if db.withdraw_approvals(run.id).await? {
             db.want_chore(ChoreKind::Status, run.repository_id, now)
@@ -252,8 +252,9 @@ fn count(row: &mut LoopRow, run: &Run, ending: &Ending, default_branch: Option<S
         if row.pause.is_none() && row.pending.is_none() {
             row.notice = None;
         }
-        // One that `precheck` ended has looked at nothing, so the next must still see what came since.
-        if ending.reason.is_none() {
+        // One that `precheck` ended has looked at nothing, and `/loops revise` at one pull request.
+        // The next must still see what came since.
+        if ending.reason.is_none() && run.request.continues.is_none() {
             row.last_time = row.last_time.max(run.started_at);
             let reference = run
                 .request

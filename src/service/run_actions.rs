@@ -79,6 +79,8 @@ impl Service {
                 "`full` needs the consent of the operator, or of the connected computer.".into(),
             ));
         }
+        self.require_last_word(asker, repository, &format!("mode/{run}"))
+            .await?;
         let mut db = self.store.write().await?;
         let run = unfinished(&mut db, run).await?;
         db.save_run(&Run {

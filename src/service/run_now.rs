@@ -104,16 +104,8 @@ impl Service {
     ) -> ActionResult<Vec<Run>> {
         let row = self.managed_loop(asker, repository, name).await?;
         let definition = row.definition.clone();
-        if definition.repos.is_some()
-            && now.words.is_some()
-            && !self
-                .is_owner(repository, row.owner.as_deref(), &asker.login)
-                .await?
-        {
-            return Err(ActionError::Forbidden(format!(
-                "`{}` runs with its owner's access, so only they can add words.",
-                row.name()
-            )));
+        if now.words.is_some() {
+            self.require_say(asker, repository, &row).await?;
         }
         let key = now.key.unwrap_or_else(fresh_key);
         let request = request_by(&asker.login, now.words, now.asked);
@@ -251,12 +243,31 @@ impl Service {
             )
         })?;
         let row = self.managed_loop(asker, repository, &own.loop_key).await?;
+        self.require_say(asker, repository, &row).await?;
         let mut request = request_by(&asker.login, Some(text), Some(asked.clone()));
         request.occasion.summary = format!("`/loops revise` by {}", asker.login);
         let mut writers = self.writers(self.repo(repository)).await?;
         let lane = aim_at(&mut request, item, true, &row.definition, &mut writers).await?;
         (request.revision, request.continues) = (Some(branch(&own.branch, None)), Some(own.key));
         self.start(asker, &row, key, lane, request).await
+    }
+
+    /// Fails unless `asker` may give the loop's agent instructions.
+    pub(super) async fn require_say(
+        &self,
+        asker: &Asker,
+        repository: &Repository,
+        row: &LoopRow,
+    ) -> ActionResult<()> {
+        let owner = row.owner.as_deref();
+        if row.definition.repos.is_some() && !self.is_owner(repository, owner, &asker.login).await?
+        {
+            return Err(ActionError::Forbidden(format!(
+                "`{}` runs with its owner's access, so only they can add words.",
+                row.name()
+            )));
+        }
+        Ok(())
     }
 
     async fn start(

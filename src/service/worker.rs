@@ -19,9 +19,10 @@ use crate::execute::execute;
 use crate::github;
 use crate::publish::{PublishError, Published, Reviewed, Verdict};
 use crate::run::{
-    ApprovalRequest, Cause, Decision, Failure, Host, Job, Outcome, Proposal, RunState, Stage,
+    ApprovalRequest, Cause, Decision, Failure, Host, Job, Origin, Outcome, Proposal, RunState,
+    Stage,
 };
-use crate::store::{ApprovalKind, ApprovalState, LeaseLost, Run, Topic};
+use crate::store::{Approval, ApprovalKind, ApprovalState, LeaseLost, Run, Topic};
 
 /// Where a person or a workflow waits, an outage is not ridden out.
 const TRIES_WHILE_ATTENDED: u32 = 4;
@@ -195,7 +196,7 @@ impl Service {
                         given.kind == ApprovalKind::Publish
                             && given.state == ApprovalState::Approved
                     }) {
-                        return Ok(Exit::NeedsApproval(request));
+                        return self.ask_to_publish(claim, &run, &proposal, request).await;
                     }
                 }
             }
@@ -214,6 +215,43 @@ impl Service {
             RunState::NothingToDo
         };
         Ok(Exit::Ended(Ending::plain(state), Some(published)))
+    }
+
+    /// A loop that comes to the same change again and again asks about it once.
+    async fn ask_to_publish(
+        &self,
+        claim: &Claim,
+        run: &Run,
+        proposal: &Proposal,
+        request: ApprovalRequest,
+    ) -> Result<Exit> {
+        let publisher = self.publisher(&claim.repository);
+        if let Some(published) = publisher.foresee(run, proposal).await? {
+            return Ok(Exit::Ended(
+                Ending::plain(RunState::Succeeded),
+                Some(published),
+            ));
+        }
+        let earlier = self
+            .store
+            .read()
+            .await?
+            .approval_of_the_same(run, &request.detail)
+            .await?;
+        let reason = match earlier.filter(|_| run.origin != Origin::Person) {
+            None => return Ok(Exit::NeedsApproval(request)),
+            Some(Approval {
+                id,
+                decided_by: Some(by),
+                ..
+            }) => {
+                format!("{by} denied the same change, in approval {id}. Run now asks again.")
+            }
+            Some(Approval { id, .. }) => {
+                format!("The same change waits already, in approval {id}.")
+            }
+        };
+        Ok(Exit::Ended(Ending::skipped(reason), None))
     }
 
     async fn review(&self, claim: &Claim, run: &Run, proposal: &Proposal) -> Result<Reviewed> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use strum::{Display, EnumString};
 
 use super::column::{row, stored_as_word};
-use super::{Db, Time, Topic};
+use super::{Db, Run, Time, Topic};
 use crate::run::{ApprovalRequest, RunId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
@@ -83,6 +83,22 @@ impl Db {
             &[&run],
         )
         .await
+    }
+
+    /// An earlier request, on the same subject, to publish just what `run` proposes: one that waits, or that a person denied.
+    pub async fn approval_of_the_same(
+        &mut self,
+        run: &Run,
+        detail: &str,
+    ) -> Result<Option<Approval>> {
+        let sql = "SELECT approvals.* FROM runs
+                   JOIN approvals ON approvals.run_id = runs.id JOIN proposals ON proposals.run_id = runs.id
+                   WHERE loop_id = $2 AND lane = $3 AND kind = 'publish' AND detail = $4
+                     AND (approvals.state = 'pending' OR (approvals.state = 'denied' AND decided_by IS NOT NULL))
+                     AND patch <> '' AND patch = (SELECT patch FROM proposals WHERE run_id = $1)
+                   ORDER BY approvals.id DESC LIMIT 1";
+        self.optional(sql, &[&run.id, &run.loop_id, &run.lane, &detail])
+            .await
     }
 
     pub async fn pending_approvals(&mut self, repository_id: i64) -> Result<Vec<Approval>> {

@@ -1,6 +1,7 @@
 //! The inbox of webhooks.
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::column::row;
 use super::db::tuple;
@@ -32,12 +33,14 @@ row! {
 }
 
 impl Store {
-    /// One that is there already is left as it is.
+    /// One that is there already is left as it is, unless it was set aside.
     pub async fn add_deliveries(&self, deliveries: &[NewDelivery], now: Time) -> Result<()> {
         let mut db = self.write_once().await?;
         // The time gives their order, which saves a counter and a transaction around it.
         let first = now.timestamp_micros();
-        let rows = deliveries.iter().zip(first..).map(|(new, number)| {
+        // PostgreSQL refuses to update one row twice in a statement.
+        let distinct = deliveries.iter().unique_by(|new| &new.id);
+        let rows = distinct.zip(first..).map(|(new, number)| {
             let ready_at = new.problem.is_none().then_some(now);
             tuple(&[
                 &new.id,
@@ -52,7 +55,10 @@ impl Store {
             ])
         });
         let sql = "INSERT INTO deliveries (id, number, installation_id, lane, reconfigures, payload, received_at,
-                   ready_at, problem) VALUES {rows} ON CONFLICT (id) DO NOTHING";
+                   ready_at, problem) VALUES {rows} ON CONFLICT (id) DO UPDATE
+                   SET installation_id = excluded.installation_id, lane = excluded.lane, reconfigures = excluded.reconfigures,
+                     payload = excluded.payload, ready_at = excluded.ready_at, problem = excluded.problem, attempts = 0
+                   WHERE deliveries.ready_at IS NULL AND deliveries.problem IS NOT NULL";
         db.execute_rows(sql, rows.collect()).await?;
         db.wake(Topic::Inbox);
         if deliveries.iter().any(|new| new.reconfigures) {

@@ -5,6 +5,7 @@ use strum::{Display, EnumString};
 
 use super::column::{row, stored_as_word};
 use super::{Db, Time, Topic};
+use crate::config::{Loop, Visibility};
 
 /// From the least private to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString)]
@@ -21,7 +22,6 @@ row! {
     pub struct Installation {
         pub id: i64,
         pub account: String,
-        pub installer: Option<String>,
     }
 }
 
@@ -44,6 +44,11 @@ row! {
 impl Repository {
     pub fn is_public(&self) -> bool {
         self.privacy == Privacy::Public
+    }
+
+    /// Whether those who can read it may see what the loop's runs say and cost.
+    pub fn shows_details(&self, definition: &Loop) -> bool {
+        !self.is_public() || definition.report == Visibility::Public
     }
 
     pub fn account(&self) -> &str {
@@ -89,18 +94,11 @@ impl Db {
     }
 
     pub async fn save_installation(&mut self, installation: &Installation) -> Result<()> {
-        let sql = "INSERT INTO installations (id, account, installer) VALUES ($1, $2, $3)
-                   ON CONFLICT (id) DO UPDATE SET account = $2, installer = COALESCE(installations.installer, $3)";
-        self.execute(
-            sql,
-            &[
-                &installation.id,
-                &installation.account,
-                &installation.installer,
-            ],
-        )
-        .await
-        .map(drop)
+        let sql = "INSERT INTO installations (id, account) VALUES ($1, $2)
+                   ON CONFLICT (id) DO UPDATE SET account = $2";
+        self.execute(sql, &[&installation.id, &installation.account])
+            .await
+            .map(drop)
     }
 
     pub async fn delete_installation(&mut self, id: i64) -> Result<()> {
@@ -166,6 +164,20 @@ impl Db {
         )
         .await
         .map(drop)
+    }
+
+    /// Who chose to install the App on it.
+    pub async fn installer(&mut self, repository_id: i64) -> Result<Option<String>> {
+        let sql =
+            "SELECT installer AS value FROM repositories WHERE id = $1 AND installer IS NOT NULL";
+        self.optional(sql, &[&repository_id]).await
+    }
+
+    pub async fn save_installer(&mut self, repository_id: i64, login: Option<&str>) -> Result<()> {
+        let sql = "UPDATE repositories SET installer = $2 WHERE id = $1";
+        self.execute(sql, &[&repository_id, &login.map(str::to_owned)])
+            .await
+            .map(drop)
     }
 
     pub async fn file_state(&mut self, repository_id: i64) -> Result<FileState> {

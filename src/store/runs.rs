@@ -39,6 +39,8 @@ row! {
         pub deaths: u32,
         /// How often it was put off because GitHub did not answer.
         pub retries: u32,
+        /// It waits for other runs to end.
+        pub behind: bool,
         pub stage: Option<Stage>,
         pub commit_sha: Option<String>,
         /// It should have a check run. A scheduled run has none until `precheck` lets it go on.
@@ -192,7 +194,7 @@ impl Db {
         let sql = "UPDATE runs SET state = $2, reason = $3, permissions = $4, ready_at = $5, started_at = $6,
                    finished_at = $7, attempt = $8, lease_until = $9, deaths = $10, retries = $11, stage = $12,
                    commit_sha = $13, announce = $14, acted = $15, proposed = $16, cancelled_by = $17, cost = $18,
-                   in_flight = $19, report = $20, published = $21, installation_id = $22 WHERE id = $1";
+                   in_flight = $19, report = $20, published = $21, installation_id = $22, behind = $23 WHERE id = $1";
         let Run {
             id,
             state,
@@ -246,6 +248,7 @@ impl Db {
                 &run.report,
                 &run.published,
                 &run.installation_id,
+                &run.behind,
             ],
         )
         .await

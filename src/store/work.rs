@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::column::row;
+use super::db::Params;
 use super::{Db, Run, Store, Time, Topic};
 use crate::run::{Proposal, RunId, Spend};
 
@@ -58,9 +59,21 @@ impl Db {
 
     /// Lets the installation's waiting runs be looked at again, since what held them may be over.
     pub async fn stir_waiting_runs(&mut self, installation_id: i64, now: Time) -> Result<()> {
-        let sql = "UPDATE runs SET ready_at = $2
-                   WHERE ready_at > $2 AND installation_id = $1 AND state = 'waiting' AND retries = 0";
-        if self.execute(sql, &[&installation_id, &now]).await? > 0 {
+        self.stir("retries = 0", &[&installation_id, &now]).await
+    }
+
+    /// The same for those that `run` can have held up, which leaves other loops' backlogs alone.
+    pub async fn stir_runs_behind(&mut self, run: &Run, now: Time) -> Result<()> {
+        let params: Params = &[&run.installation_id, &now, &run.loop_id];
+        self.stir("retries = 0 AND loop_id = $3", params).await
+    }
+
+    async fn stir(&mut self, also: &str, params: Params<'_>) -> Result<()> {
+        let sql = format!(
+            "UPDATE runs SET ready_at = $2
+             WHERE ready_at > $2 AND installation_id = $1 AND state = 'waiting' AND (behind OR {also})"
+        );
+        if self.execute(&sql, params).await? > 0 {
             self.wake(Topic::Work);
         }
         Ok(())

@@ -8,7 +8,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-pub use payload::{Item, Payload, Remark};
+pub use payload::{Id, Item, Payload, Remark};
 
 use crate::config::FILE_NAMES;
 use crate::run::{Asked, Place};

@@ -33,6 +33,8 @@ tolerant! {
         action: String,
         installation: Id,
         repository: Option<Place>,
+        repository_selection: String,
+        repositories_added: Vec<Id>,
         sender: User,
         issue: Option<Item>,
         pull_request: Option<Item>,

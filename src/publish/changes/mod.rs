@@ -33,19 +33,37 @@ impl Publication<'_> {
         git: &Git,
         change: &Inspected,
     ) -> Result<Published> {
-        let text = preview_change(&self.inert, self.run, &change.change);
-        let delivery = Delivery {
-            key,
-            git,
-            change,
-            text,
-        };
+        let delivery = self.delivery(key, git, change);
         let Target::PullRequest { key: topic, .. } = &change.change.target else {
             return self.commit_to_subject(&delivery).await;
         };
         match self.continue_pull_request(&delivery).await? {
             Some(published) => Ok(published),
             None => self.offer(&delivery, &topic_key(topic)).await,
+        }
+    }
+
+    /// What `publish_change` would tell, if it would write nothing. This writes nothing either way.
+    pub(super) async fn foresee_change(
+        &self,
+        git: &Git,
+        change: &Inspected,
+    ) -> Result<Option<Published>> {
+        let Target::PullRequest { key: topic, .. } = &change.change.target else {
+            return Ok(None);
+        };
+        let delivery = self.delivery("", git, change);
+        let seen = self.look(&delivery, &topic_key(topic)).await?;
+        self.obstacle(&delivery, &seen).await
+    }
+
+    fn delivery<'a>(&self, key: &'a str, git: &'a Git, change: &'a Inspected) -> Delivery<'a> {
+        let text = preview_change(&self.inert, self.run, &change.change);
+        Delivery {
+            key,
+            git,
+            change,
+            text,
         }
     }
 }

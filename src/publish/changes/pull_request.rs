@@ -52,7 +52,7 @@ impl Publication<'_> {
         self.finish(delivery, &own, &commit).await
     }
 
-    pub(super) fn options(&self) -> PullRequestsOutput {
+    pub(in crate::publish) fn options(&self) -> PullRequestsOutput {
         self.run
             .definition
             .outputs

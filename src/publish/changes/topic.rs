@@ -8,6 +8,7 @@ use crate::github::{self, Pull};
 use crate::publish::Published;
 use crate::publish::error::Result;
 use crate::publish::publication::Publication;
+use crate::publish::text::marker::is_after;
 use crate::publish::text::{code, digest};
 use crate::run::Fate;
 use crate::store::OwnPullRequest;
@@ -187,6 +188,8 @@ impl Publication<'_> {
                 "somebody else has opened #{} from its branch",
                 pull.issue.number
             )
+        } else if let Some((own, _)) = open.filter(|(own, _)| is_after(&own.written_by, self.run)) {
+            format!("a later run has written #{} since", own.number)
         } else if !is_free {
             return Ok(Some(pushed_to(seen)));
         } else if let Some((own, pull)) =

@@ -7,7 +7,7 @@ use crate::github::{self, IssueChange, Pull};
 use crate::publish::error::Result;
 use crate::publish::posts::Post;
 use crate::publish::publication::Publication;
-use crate::publish::text::marker::key_in;
+use crate::publish::text::marker::{is_after, key_in};
 use crate::publish::{Action, Published, Written};
 use crate::run::Fate;
 
@@ -48,6 +48,7 @@ impl Publication<'_> {
         let Some(own) = known
             .iter()
             .find(|own| own.key == topic && (own.fate == Fate::Open || own.written_by == key))
+            .filter(|own| !is_after(&own.written_by, self.run))
         else {
             return Ok(Published::default());
         };

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::error::{Result, Stop};
 use super::{PublishError, Publisher};
-use crate::config::{Loop, Visibility};
+
 use crate::store::Run;
 
 const LIMIT_WAIT: Duration = Duration::from_secs(60);
@@ -43,10 +43,5 @@ impl Publisher {
             ));
         }
         Ok(())
-    }
-
-    /// Whether those who can read this repository may see what the loop's runs say and cost.
-    fn shows_details(&self, definition: &Loop) -> bool {
-        !self.repository.is_public() || definition.report == Visibility::Public
     }
 }

@@ -46,7 +46,9 @@ impl Publisher {
             let pause = row.pause.as_ref().map(|pause| &pause.reason);
             let mut matters = Vec::new();
             match &row.notice {
-                Some(notice) if self.shows_details(&row.definition) => matters.push(notice.clone()),
+                Some(notice) if self.repository.shows_details(&row.definition) => {
+                    matters.push(notice.clone())
+                }
                 Some(_) if pause.is_none() => {
                     let failed = db
                         .latest_runs(row.id, 5)

@@ -116,7 +116,7 @@ impl Publisher {
         let decided = merges.merged + merges.rejected;
         let each = merges
             .cost_per_merge()
-            .filter(|_| self.shows_details(definition))
+            .filter(|_| self.repository.shows_details(definition))
             .map(|cost| format!(", {cost} each"));
         let cells = [
             Some(format!("`{}`", row.name())),
@@ -130,7 +130,9 @@ impl Publisher {
                 .map(|percent| format!("{percent}%")),
             (decided > 0)
                 .then(|| format!("{} of {decided}{}", merges.merged, each.unwrap_or_default())),
-            self.shows_details(definition).then(|| spent.to_string()),
+            self.repository
+                .shows_details(definition)
+                .then(|| spent.to_string()),
         ];
         Ok(cells.map(|cell| cell.unwrap_or_else(|| NONE.to_owned())))
     }

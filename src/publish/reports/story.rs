@@ -35,7 +35,7 @@ impl Publisher {
     pub(super) async fn story<'a>(&self, run: &'a Run) -> Result<Story<'a>> {
         let (inert, shows_details) = (
             self.inert_for(run).await?,
-            self.shows_details(&run.definition),
+            self.repository.shows_details(&run.definition),
         );
         let mut db = self.store.read().await?;
         let proposal = if shows_details {

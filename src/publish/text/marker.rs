@@ -3,6 +3,8 @@
 //! Anybody can type one, so it counts only in a text that our own account wrote. A run's words can
 //! show one in a code block, so only the last one counts.
 
+use itertools::Itertools;
+
 use crate::run::RunId;
 use crate::store::Run;
 
@@ -33,6 +35,15 @@ pub fn of_loop(name: &str) -> String {
 pub fn of_run(run: &Run) -> String {
     let time = run.created_at.timestamp_millis();
     format!("{}{}/{time}/", of_loop(&run.definition.name), run.id)
+}
+
+/// Whether the write `key` is of a run that was admitted after `run`.
+pub fn is_after(key: &str, run: &Run) -> bool {
+    let place = || {
+        let (id, time) = key.split('/').skip(2).next_tuple()?;
+        Some((time.parse().ok()?, id.parse().ok()?))
+    };
+    place() > Some((run.created_at.timestamp_millis(), run.id))
 }
 
 /// The run that wrote `body`, which the caller knows to be by our own account.

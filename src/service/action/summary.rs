@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{NO_APPROVALS, Options};
 use crate::authoring::Workflow;
-use crate::config::{MAX_BYTES, Money, OutputKind, Visibility};
+use crate::config::{MAX_BYTES, Money, OutputKind};
 use crate::github::FileAt;
 use crate::publish::text::{BODY, Inert, REMARK, fenced};
 use crate::publish::{Action, Published};
@@ -97,9 +97,9 @@ impl Service {
             .workflow
             .as_ref()
             .filter(|_| options.event == "push")
-            && let Ok(FileAt::Found { content, .. }) = self
+            && let Ok(FileAt::Found(content)) = self
                 .repo(repository)
-                .file(path, &repository.default_branch, MAX_BYTES, None)
+                .file(path, &repository.default_branch, MAX_BYTES)
                 .await
         {
             let missing = Workflow::new(&loops, "", &[], self.clock.now())
@@ -118,7 +118,7 @@ impl Service {
         patch: Option<String>,
         bytes: usize,
     ) -> RunSummary {
-        let shows_details = !repository.is_public() || run.definition.report == Visibility::Public;
+        let shows_details = repository.shows_details(&run.definition);
         let (inert, published) = (Inert::new(&self.settings), Published::of(run));
         let reason = match &run.reason {
             Some(reason) if shows_details || run.state == RunState::Skipped => {

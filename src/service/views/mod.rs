@@ -192,6 +192,7 @@ impl Viewer {
         Asker {
             login: self.login().to_owned(),
             access: self.access(repository_id),
+            at: self.service.clock.now(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Work that waits for a person.
 
 use chrono::TimeDelta;
+use loops::publish::Published;
 
 use super::*;
 use crate::support::model::{Act, Gate};
@@ -96,4 +97,60 @@ async fn the_mode_of_a_live_run_can_be_tightened_but_full_needs_the_operator() {
             .contains("`full` needs the consent of the operator")
     );
     assert_eq!(states(&scene).await, ["needs-approval"]);
+}
+
+const PROTECTED: &str = "own: { schedule: hourly, run: echo '* @writer' > CODEOWNERS }";
+
+#[tokio::test]
+async fn a_change_that_waits_or_was_denied_is_asked_about_again_only_by_a_person() {
+    let (scene, issue) = waiting(PROTECTED).await;
+    scene.advance(TimeDelta::hours(1)).await;
+    say(&scene, "writer", issue, "/loops deny 1").await;
+    scene.advance(TimeDelta::hours(1)).await;
+    say(&scene, "writer", issue, "/loops run").await;
+
+    let runs = runs(&scene).await;
+    let reasons = runs[1..3].iter().map(|run| run.reason.as_deref().unwrap());
+    assert_eq!(
+        reasons.collect::<Vec<_>>(),
+        [
+            "The same change waits already, in approval 1.",
+            "writer denied the same change, in approval 1. Run now asks again."
+        ]
+    );
+    assert_eq!(
+        states(&scene).await,
+        ["cancelled", "skipped", "skipped", "needs-approval"]
+    );
+}
+
+#[tokio::test]
+async fn nobody_is_asked_about_a_change_that_is_open_or_was_rejected() {
+    let (scene, issue) = waiting(PROTECTED).await;
+    say(&scene, "writer", issue, "/loops approve 1").await;
+    scene.advance(TimeDelta::hours(1)).await;
+    scene.repo.close("writer", scene.repo.pulls()[0].number);
+    scene.advance(TimeDelta::hours(1)).await;
+
+    assert_eq!(states(&scene).await, ["succeeded"; 3]);
+    let runs = runs(&scene).await;
+    let note = |at: usize| Published::of(&runs[at]).notes.concat();
+    assert!(note(1).contains("open already"), "{}", note(1));
+    assert!(note(2).contains("closed unmerged"), "{}", note(2));
+    assert_eq!(scene.repo.pulls().len(), 1);
+}
+
+#[tokio::test]
+async fn a_change_that_is_approved_late_does_not_replace_a_newer_one() {
+    let (scene, issue) = waiting("count: { permissions: ask, run: echo $LOOPS_RUN > COUNT }").await;
+    say(&scene, "writer", issue, "/loops run").await;
+    say(&scene, "writer", issue, "/loops approve 2").await;
+    say(&scene, "writer", issue, "/loops approve 1").await;
+
+    assert_eq!(
+        scene.repo.file("loops/count/update", "COUNT").unwrap(),
+        "2\n"
+    );
+    let notes = Published::of(&runs(&scene).await[0]).notes.concat();
+    assert!(notes.contains("a later run has written"), "{notes}");
 }

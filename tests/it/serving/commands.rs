@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use chrono::TimeDelta;
+
 use super::*;
 use crate::support::github::Fault;
 use crate::support::model::Act;
@@ -164,4 +166,53 @@ async fn a_command_whose_answer_is_retried_does_not_undo_a_later_one() {
         .await;
 
     assert!(row(&scene, "greet").await.pause.is_some());
+}
+
+#[tokio::test]
+async fn a_command_that_is_tried_again_does_not_undo_a_later_one() {
+    let scene = with_loops("tick: { schedule: hourly, run: 'true' }").await;
+    let issue = scene.repo.open_issue("writer", "A place to ask", "");
+    scene
+        .github
+        .on("GET */admin/permission")
+        .always()
+        .fail(Fault::Status(422));
+    say(&scene, "admin", issue, "/loops resume tick").await;
+    scene.advance(TimeDelta::milliseconds(100)).await;
+    say(&scene, "writer", issue, "/loops pause tick").await;
+    scene.github.heal();
+    scene.advance(TimeDelta::minutes(1)).await;
+
+    assert!(row(&scene, "tick").await.pause.is_some());
+    assert!(scene.repo.replies(issue)[1].body.contains("overtaken"));
+}
+
+#[tokio::test]
+async fn status_keeps_a_public_repositorys_spend_to_itself() {
+    let scene = with_loops("quiet: { run: 'true' }\nopen: { run: 'true', report: public }").await;
+    scene.repo.make_public();
+    let issue = scene.repo.open_issue("writer", "A place to ask", "");
+    scene.settle().await;
+    for (name, is_shown) in [("quiet", false), ("open", true)] {
+        let answer = say(&scene, "writer", issue, &format!("/loops status {name}")).await;
+        assert_eq!(answer.contains("Spent"), is_shown, "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn a_revision_is_not_the_last_good_run() {
+    let scene = with_loops("tick: { schedule: hourly, run: echo $LOOPS_RUN > made }").await;
+    scene.advance(TimeDelta::minutes(70)).await;
+    let before = row(&scene, "tick").await.last_time;
+    scene.advance(TimeDelta::minutes(10)).await;
+    say(
+        &scene,
+        "writer",
+        scene.repo.pulls()[0].number,
+        "/loops revise again",
+    )
+    .await;
+
+    assert_eq!(states(&scene).await, ["succeeded"; 2]);
+    assert_eq!(row(&scene, "tick").await.last_time, before);
 }

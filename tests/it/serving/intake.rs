@@ -1,10 +1,11 @@
 //! What is kept of a webhook, and what is not.
 
+use chrono::TimeDelta;
 use loops::github::webhook::{Hook, Payload};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::support::github::Webhooks;
+use crate::support::github::{Fault, Webhooks};
 
 const TRIAGE: &str = "triage: { on: issue.opened, if: 'no:label', run: echo ran }";
 
@@ -202,4 +203,25 @@ async fn every_example_payload_of_githubs_is_handled_or_ignored_without_an_error
         "{queues:?}"
     );
     assert!(runs(&scene).await.len() > 10);
+}
+
+#[tokio::test]
+async fn a_webhook_that_was_set_aside_is_handled_when_it_is_sent_again() {
+    let scene = with_loops(TRIAGE).await;
+    scene
+        .github
+        .on("GET */permission")
+        .always()
+        .fail(Fault::Status(422));
+    scene.repo.open_issue("admin", "While GitHub refuses", "");
+    let aside = async || scene.db().await.deliveries_set_aside().await.unwrap().len();
+    scene
+        .advance_until(TimeDelta::seconds(10), async || aside().await == 1)
+        .await;
+
+    scene.github.heal();
+    scene.github.redeliver("issues.opened");
+    scene.settle().await;
+    assert_eq!(history(&scene).await, "triage: nothing-to-do: ran\n");
+    assert_eq!(aside().await, 0);
 }

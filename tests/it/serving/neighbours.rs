@@ -64,3 +64,42 @@ async fn a_run_finds_no_file_of_another() {
         second.reason
     );
 }
+
+#[tokio::test]
+async fn a_backlog_at_a_cap_is_not_gone_through_when_another_loops_run_ends() {
+    let scene = with_loops(
+        "fix: { on: issue.opened, run: echo $LOOPS_RUN > made, outputs: { pull-requests: { open: 1 } } }
+         other: { run: 'true' }",
+    )
+    .await;
+    for title in ["Fills the cap", "Waits"] {
+        scene.repo.open_issue("writer", title, "");
+        scene.settle().await;
+    }
+    let next_look = runs(&scene).await[1].ready_at;
+    scene.advance(TimeDelta::minutes(1)).await;
+    say(&scene, "writer", 1, "/loops run other").await;
+
+    assert_eq!(
+        states(&scene).await,
+        ["succeeded", "waiting", "nothing-to-do"]
+    );
+    assert_eq!(runs(&scene).await[1].ready_at, next_look);
+}
+
+#[tokio::test]
+async fn a_run_cannot_read_the_rate_limit_away() {
+    let scene =
+        with_loops("greedy: { run: 'while loops tool list_labels > /dev/null; do :; done 2>&1' }")
+            .await;
+    scene.github.set(|it| it.rate_limit = Some(100));
+    let issue = scene.repo.open_issue("writer", "A place to ask", "");
+    say(&scene, "writer", issue, "/loops run").await;
+
+    assert!(history(&scene).await.contains("kept for publishing"));
+    assert!(
+        say(&scene, "writer", issue, "/loops pause greedy")
+            .await
+            .contains("is paused")
+    );
+}

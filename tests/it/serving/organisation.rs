@@ -167,3 +167,49 @@ async fn renaming_the_home_repository_stops_every_copy() {
 
     assert!(runs(&scene).await.is_empty());
 }
+
+#[tokio::test]
+async fn only_the_owner_revises_what_was_made_with_their_reach() {
+    let (scene, home) = with_home(
+        "all: { repos: { across: service-a }, schedule: hourly, run: echo $LOOPS_RUN > made }",
+    )
+    .await;
+    scene.advance(TimeDelta::hours(1)).await;
+    let pull = home.pulls()[0].number;
+    home.comment("admin", pull, "/loops revise copy the code here");
+    scene.settle().await;
+
+    assert!(
+        home.replies(pull)[0]
+            .body
+            .contains("only they can add words")
+    );
+    assert_eq!(states(&scene).await, ["succeeded"]);
+}
+
+#[tokio::test]
+async fn one_repository_cannot_lift_the_organisations_pause() {
+    let (scene, home) = with_home(EACH).await;
+    let service = named(&scene, "service-a");
+    let (there, here) = (
+        home.open_issue("writer", "Ask", ""),
+        service.open_issue("writer", "Ask", ""),
+    );
+    home.comment("writer", there, "/loops pause name");
+    scene.settle().await;
+    service.comment("writer", here, "/loops resume name");
+    scene.settle().await;
+
+    assert!(
+        service.replies(here)[0]
+            .body
+            .contains("paused for the whole organisation")
+    );
+    assert!(
+        row_in(&scene, &service, "name")
+            .await
+            .unwrap()
+            .pause
+            .is_some()
+    );
+}

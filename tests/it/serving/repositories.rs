@@ -3,6 +3,7 @@
 use chrono::TimeDelta;
 
 use super::*;
+use crate::support::github::Webhooks;
 
 const HOURLY: &str = "tick: { schedule: hourly, run: cat README.md }";
 
@@ -178,4 +179,30 @@ async fn an_outage_of_github_is_waited_out_and_is_no_failure() {
     scene.github.heal();
     scene.advance(TimeDelta::minutes(20)).await;
     assert_eq!(history(&scene).await, "tick: nothing-to-do: ran\n");
+}
+
+#[tokio::test]
+async fn a_later_repositorys_file_belongs_only_to_one_who_chose_it_for_the_app() {
+    let mut scene = bare(|_| {}).await;
+    let owner = async |scene: &Scene, repo| row_in(scene, repo, "tick").await.unwrap().owner;
+    let bring = |scene: &Scene, name| {
+        let repo = scene.github.create_repo(name);
+        // As if it were transferred: the file comes with no push.
+        scene.github.set(|it| it.webhooks = Webhooks::Lost);
+        repo.push("writer", &[(".loops.yml", &file_of(HOURLY))]);
+        scene.github.set(|it| it.webhooks = Webhooks::Sent);
+        repo
+    };
+    scene.stop().await;
+    let arrived = bring(&scene, "acme/arrived");
+    scene.serve().await;
+    scene.settle().await;
+    assert_eq!(owner(&scene, &arrived).await, None);
+
+    scene.repo.remove_from_installation();
+    let chosen = bring(&scene, "acme/chosen");
+    chosen.add_to_installation();
+    scene.settle().await;
+    assert_eq!(owner(&scene, &chosen).await.as_deref(), Some("admin"));
+    assert_eq!(owner(&scene, &arrived).await, None);
 }

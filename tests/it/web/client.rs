@@ -284,27 +284,15 @@ async fn a_suspended_or_removed_installation_is_told_apart() {
 }
 
 #[tokio::test]
-async fn a_file_is_found_unchanged_too_large_or_absent() {
+async fn a_file_is_found_too_large_or_absent() {
     let wire = Wire::new();
     wire.widgets
         .push_to("writer", "odd/na#me", &[("a b/ü?.txt", "text\n")]);
-    let file = async |path, limit, etag| {
-        wire.client
-            .file(path, "odd/na#me", limit, etag)
-            .await
-            .unwrap()
-    };
-    let FileAt::Found { content, etag } = file("a b/ü?.txt", 5, None).await else {
-        panic!("not found")
-    };
-    assert_eq!(content, b"text\n");
-    assert_eq!(
-        file("a b/ü?.txt", 5, etag.as_deref()).await,
-        FileAt::Unchanged
-    );
-    assert_eq!(file("a b/ü?.txt", 4, None).await, FileAt::TooLarge);
+    let file = async |path, limit| wire.client.file(path, "odd/na#me", limit).await.unwrap();
+    assert_eq!(file("a b/ü?.txt", 5).await, FileAt::Found(b"text\n".into()));
+    assert_eq!(file("a b/ü?.txt", 4).await, FileAt::TooLarge);
     for absent in ["a b", "nothing", "../../secrets/contents/README.md"] {
-        assert_eq!(file(absent, 5, None).await, FileAt::Absent);
+        assert_eq!(file(absent, 5).await, FileAt::Absent);
     }
     assert_eq!(wire.calls("secrets"), 0);
 
@@ -313,10 +301,7 @@ async fn a_file_is_found_unchanged_too_large_or_absent() {
         .app
         .repo(wire.client.installation_id(), empty.id as i64, "acme/empty");
     assert_eq!(empty.branch_head("main").await, Ok(None));
-    assert_eq!(
-        empty.file("README.md", "main", 5, None).await,
-        Ok(FileAt::Absent)
-    );
+    assert_eq!(empty.file("README.md", "main", 5).await, Ok(FileAt::Absent));
 }
 
 #[tokio::test]
