@@ -91,7 +91,7 @@ fn read(event: &Value, calls: &mut HashMap<String, StepKind>) -> Vec<Said> {
             .collect(),
         "system" if event["subtype"] == "init" => items(&event["mcp_servers"])
             .iter()
-            .filter(|server| server["status"] == "failed")
+            .filter(|server| server["status"] != "connected")
             .map(|_| Said::Failed("it could not reach its tools".into()))
             .collect(),
         // `subtype` says "success" even after an error of the provider's.

@@ -123,7 +123,14 @@ pub fn items(value: &Value) -> &[Value] {
 
 /// The text of content that is a string or a list of blocks, as in MCP and the model protocols.
 pub fn content_text(content: &Value) -> String {
-    let blocks = items(content).iter().map(|block| &block["text"]);
-    let texts: Vec<_> = blocks.chain([content]).filter_map(Value::as_str).collect();
+    let blocks = items(content).iter().filter_map(|block| {
+        let places = [&block["text"], &block["resource"]["text"], &block["uri"]];
+        let is_binary = matches!(text(&block["type"]), "image" | "audio" | "resource");
+        places
+            .into_iter()
+            .find_map(Value::as_str)
+            .or(is_binary.then_some("[binary data, left out]"))
+    });
+    let texts: Vec<_> = blocks.chain(content.as_str()).collect();
     texts.join("\n")
 }

@@ -18,8 +18,13 @@ pub async fn of(
     proposal: &mut Proposal,
 ) -> Result<Vec<String>, Failure> {
     let definition = &job.definition;
+    let earlier = job
+        .past
+        .requirements
+        .as_ref()
+        .filter(|list| !list.is_empty());
     if let (Requirements::Written(known), _) | (Requirements::Auto, Some(known)) =
-        (&definition.requirements, &job.past.requirements)
+        (&definition.requirements, earlier)
     {
         return Ok(known.clone());
     }
@@ -29,7 +34,10 @@ pub async fn of(
         .next();
     let task = task.map_or("", String::as_str);
     let mut derived: Vec<String> =
-        ask_for_list(gateway, prompts::DERIVE_REQUIREMENTS, task, |_| true).await?;
+        ask_for_list(gateway, prompts::DERIVE_REQUIREMENTS, task, |list| {
+            !list.is_empty()
+        })
+        .await?;
     derived.truncate(MOST_DERIVED);
     Ok(proposal.requirements.insert(derived).clone())
 }

@@ -129,11 +129,10 @@ pub fn share_out(topics: &mut [Topic], touched: Vec<Touched>) -> Result<Vec<Stri
         let names = |number: &usize| {
             let literal = |path: &String| std::path::Path::new(&file.path).starts_with(path);
             let paths = &topics[*number].paths;
-            !paths.is_empty()
-                && (paths.iter().any(literal)
-                    || globs[*number]
-                        .as_ref()
-                        .is_some_and(|globs| globs.matches(&file.path)))
+            let is_named = paths.iter().any(literal);
+            globs[*number].as_ref().map_or(is_named, |globs| {
+                globs.matches(&file.path) || (is_named && !globs.leaves_out(&file.path))
+            })
         };
         let naming: Vec<usize> = (0..topics.len()).filter(names).collect();
         if let [first, second, ..] = naming[..] {

@@ -16,7 +16,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::egress::Egress;
 use super::model::{Endpoint, Model};
-use super::tools::ToolService;
+use super::tools::{ToolService, Tools};
 
 /// Where the sandbox's first process bridges the socket to.
 const OWN_AUTHORITIES: [&str; 2] = ["127.0.0.1:8787", "localhost:8787"];
@@ -36,6 +36,7 @@ pub struct Routes {
     pub model: Option<Arc<Model>>,
     pub tools: Option<ToolService>,
     pub egress: Egress,
+    pub work: Arc<Tools>,
 }
 
 impl Routes {
@@ -50,7 +51,11 @@ impl Routes {
         let path = request.uri().path();
         let endpoint = Endpoint::at(path).filter(|_| request.method() == Method::POST);
         let refusal = match (endpoint, &self.model, &self.tools) {
-            (Some(endpoint), Some(model), _) => return model.proxy(endpoint, request).await,
+            (Some(endpoint), Some(model), _) => {
+                return model
+                    .proxy(endpoint, request, self.work.proposals.agent_is_done())
+                    .await;
+            }
             (Some(_), None, _) => "only the agent of a loop with a `prompt` can use the model",
             (None, _, Some(tools)) if path == "/mcp" => {
                 return tools.handle(request).await.map(Body::new);

@@ -96,12 +96,18 @@ impl Gateway {
                 .filter(|_| for_agent && self.agent_has_model),
             tools: for_agent.then(|| tools::service(self.tools.clone(), closing.clone())),
             egress: Egress::new(reach, self.status.clone(), closing.clone()),
+            work: self.tools.clone(),
         };
         Socket::open(routes, closing).map_err(|error| {
             Cause::Machine.because(format!(
                 "The gateway's socket cannot be made: {error}. Check that the folder for temporary files is writable."
             ))
         })
+    }
+
+    /// Starts the operator's MCP servers, since agents wait less long for them than they may take.
+    pub async fn start_tools(&self) {
+        let _ = self.tools.operator.tools().await;
     }
 
     /// `None` if the run uses no model.

@@ -1,6 +1,5 @@
 //! Systems other than Linux, where nothing can be confined and so nothing is run.
 
-use std::fs::Metadata;
 use std::path::Path;
 
 use super::{Abilities, Command, Error, Event, Machine, Spec};
@@ -27,10 +26,6 @@ pub async fn probe(_: &Machine, _: &Path) -> Result<Abilities, Error> {
 
 pub fn first_process() -> anyhow::Result<()> {
     Err(needs_linux().into())
-}
-
-pub fn is_whiteout(_: &Metadata) -> bool {
-    false
 }
 
 pub fn is_opaque(_: &Path) -> bool {

@@ -11,7 +11,7 @@ mod system;
 pub use folders::remove;
 pub use output::{Ending, Event, Finished, Limit, Stream, Tail};
 pub use spec::*;
-pub use system::{Running, first_process, is_opaque, is_whiteout, make_whiteout, probe, start};
+pub use system::{Running, first_process, is_opaque, make_whiteout, probe, start};
 
 /// The work tree, and every command's working folder.
 pub const WORKSPACE: &str = "/workspace";

@@ -109,7 +109,6 @@ pub enum WorkTree {
 pub struct Bind {
     pub host: PathBuf,
     pub inside: PathBuf,
-    pub writable: bool,
 }
 
 impl Bind {
@@ -117,14 +116,6 @@ impl Bind {
         Self {
             host: host.into(),
             inside: inside.into(),
-            writable: false,
-        }
-    }
-
-    pub fn writable(host: impl Into<PathBuf>, inside: impl Into<PathBuf>) -> Self {
-        Self {
-            writable: true,
-            ..Self::read_only(host, inside)
         }
     }
 }

@@ -347,7 +347,7 @@ fn failure_of(error: &anyhow::Error, run: &Run) -> Failure {
         _ => {
             tracing::error!(error = format!("{error:#}"), "a run met an internal error");
             Cause::Machine.because(format!(
-                "Loops met an internal error. The log has it under run {}.",
+                "Loops met an internal error, and logged it under run {}.",
                 run.id
             ))
         }

@@ -63,6 +63,19 @@ fn secret_in<'a>(name: &str, value: &'a SecretString) -> Option<&'a str> {
         .iter()
         .find_map(|scheme| value.strip_prefix(scheme));
     let is_named = TELLING.iter().any(|word| name.contains(word));
-    let looks_it = value.len() >= 20 && !value.starts_with(['/', '~', '.']) && !value.contains(' ');
+    let looks_it = value.len() >= 20
+        && !value.starts_with(['/', '~', '.'])
+        && !value.contains(' ')
+        && !is_plain_address(value);
     bare.or((is_named || looks_it).then_some(value))
+}
+
+/// Like `https://acme.atlassian.net/wiki`, with no room for a password or a token.
+fn is_plain_address(value: &str) -> bool {
+    url::Url::parse(value).is_ok_and(|url| {
+        ["http", "https"].contains(&url.scheme())
+            && !url.authority().contains('@')
+            && url.query().or(url.fragment()).is_none()
+            && url.path().split('/').all(|part| part.len() < 12)
+    })
 }

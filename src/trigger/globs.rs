@@ -51,7 +51,11 @@ impl PathGlobs {
         self.wanted
             .as_ref()
             .is_none_or(|wanted| wanted.is_match(&path))
-            && !self.left_out.is_match(&path)
+            && !self.leaves_out(&path)
+    }
+
+    pub fn leaves_out(&self, path: impl AsRef<Path>) -> bool {
+        self.left_out.is_match(path)
     }
 }
 

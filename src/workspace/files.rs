@@ -75,7 +75,7 @@ pub fn duplicate(from: &Path, to: &Path, how: Duplicate) -> Result<()> {
         let mut target = to.to_owned();
         target.extend(entry.path().strip_prefix(from)?);
         if entry.file_type().is_dir() {
-            fs::create_dir(&target)?;
+            platform::make_folder_like(&entry.metadata()?, &target)?;
         } else if entry.file_type().is_symlink() {
             platform::symlink(&fs::read_link(entry.path())?, &target)?;
         } else if entry.file_type().is_file() {

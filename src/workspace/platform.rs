@@ -5,10 +5,10 @@ pub use system::*;
 #[cfg(unix)]
 mod system {
     use std::ffi::OsStr;
-    use std::fs::{Metadata, OpenOptions};
+    use std::fs::{DirBuilder, Metadata, OpenOptions};
     use std::io;
     use std::os::unix::ffi::OsStrExt;
-    use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+    use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
     use std::path::{Path, PathBuf};
 
     pub fn path_of(bytes: &[u8]) -> PathBuf {
@@ -30,6 +30,13 @@ mod system {
 
     pub fn with_mode(options: &mut OpenOptions, executable: bool) -> &mut OpenOptions {
         options.mode(if executable { 0o755 } else { 0o644 })
+    }
+
+    /// With the mode of `model`, which programs like PostgreSQL check. Its owner can always fill it.
+    pub fn make_folder_like(model: &Metadata, path: &Path) -> io::Result<()> {
+        DirBuilder::new()
+            .mode(model.mode() & 0o777 | 0o700)
+            .create(path)
     }
 
     pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
@@ -61,6 +68,10 @@ mod system {
 
     pub fn with_mode(options: &mut OpenOptions, _executable: bool) -> &mut OpenOptions {
         options
+    }
+
+    pub fn make_folder_like(_: &Metadata, path: &Path) -> io::Result<()> {
+        std::fs::create_dir(path)
     }
 
     pub fn symlink(_target: &Path, _link: &Path) -> io::Result<()> {

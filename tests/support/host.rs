@@ -33,6 +33,8 @@ pub struct HostState {
     /// `None` is `auto`; `Bench::run` fills in the loop's.
     pub permissions: Option<Permissions>,
     pub mcp_tools: Vec<McpTool>,
+    /// What each of those answers. `None`: that it was called.
+    pub mcp_content: Option<Value>,
     /// The answer to every reading tool.
     pub reading: Option<Reading>,
     /// A request for approval waits until there is an answer here.
@@ -114,7 +116,8 @@ impl Host for RecordingHost {
 
     async fn call_mcp(&self, tool: &McpTool, arguments: Value) -> anyhow::Result<Value> {
         self.update(|state| state.mcp_calls.push((tool.name.clone(), arguments)));
-        Ok(json!({"content": [{"type": "text", "text": format!("{} was called", tool.name)}]}))
+        let usual = || json!([{"type": "text", "text": format!("{} was called", tool.name)}]);
+        Ok(json!({"content": self.state().mcp_content.clone().unwrap_or_else(usual)}))
     }
 
     async fn ask_approval(&self, request: ApprovalRequest) -> anyhow::Result<Decision> {

@@ -90,6 +90,15 @@ impl Conversation {
         self.prompts.push(prompt);
     }
 
+    /// Its size when the provider last counted it.
+    pub fn tokens(&self) -> u64 {
+        let counts = self.entries.iter().map(|entry| match entry {
+            Entry::Reply(reply) => reply.tokens,
+            _ => 0,
+        });
+        counts.max().unwrap_or_default()
+    }
+
     pub fn can_shrink(&self) -> bool {
         self.entries.len() > 1
     }

@@ -20,6 +20,10 @@ use crate::sandbox::GATEWAY_URL;
 
 /// The gateway waits out a provider's errors. What is left to retry here is a broken stream.
 const ATTEMPTS: u32 = 4;
+/// Unless the stream itself says that the provider is busy. Then the waits add up to two minutes.
+const ATTEMPTS_WHEN_BUSY: u32 = 8;
+const BUSY: [&str; 3] = ["overloaded", "rate limit", "try again"];
+const LONGEST_WAIT: Duration = Duration::from_secs(45);
 /// A model can think for long without a word, but not for this long.
 const SILENCE: Duration = Duration::from_secs(600);
 
@@ -94,6 +98,11 @@ impl Provider {
                 return Err(TooLong(why.clone()).into());
             }
             let unwanted = |(field, word): &(&str, &str)| body.get(field).is_some() && says(word);
+            let attempts = if BUSY.into_iter().any(says) {
+                ATTEMPTS_WHEN_BUSY
+            } else {
+                ATTEMPTS
+            };
             match (&problem, OPTIONAL.into_iter().find(unwanted)) {
                 (Problem::Refused(StatusCode::BAD_REQUEST, _), Some((field, _))) => {
                     self.left_out.push(field);
@@ -101,7 +110,7 @@ impl Provider {
                 (Problem::Refused(status, _), _) => {
                     return Err(anyhow!("the model's provider answered {status}: {why}"));
                 }
-                (Problem::Broken(_), _) if attempt == ATTEMPTS => {
+                (Problem::Broken(_), _) if attempt >= attempts => {
                     return Err(anyhow!(
                         "the model's reply broke off {attempt} times: {why}"
                     ));
@@ -109,7 +118,8 @@ impl Provider {
                 (Problem::Broken(_), _) => {
                     let note = format!("The model's reply broke off; asking again\n{why}");
                     say(Said::text(StepKind::Note, &note));
-                    tokio::time::sleep(Duration::from_millis(100) * 4_u32.pow(attempt - 1)).await;
+                    let wait = Duration::from_millis(100) * 4_u32.pow(attempt - 1);
+                    tokio::time::sleep(wait.min(LONGEST_WAIT)).await;
                     attempt += 1;
                 }
             }

@@ -42,8 +42,8 @@ pub async fn take_turn(turn: Turn) -> Result<String> {
         provider: Provider::new(turn.model.context("it was given no model")?, turn.effort)?,
         workbench: Workbench::open().await?,
         system: format!("{SYSTEM}\n{}", turn.instructions),
+        tokens: conversation.tokens(),
         conversation,
-        tokens: 0,
         last_round: String::new(),
         repeats: 0,
     };
@@ -113,6 +113,10 @@ impl Session {
                 reply => break reply.context("summing up the conversation")?.text,
             }
         };
+        ensure!(
+            !summary.trim().is_empty(),
+            "the conversation is too long, and the model did not sum it up"
+        );
         self.conversation.replace_with(&summary);
         self.tokens = 0;
         let note = format!("Summed up the conversation to make room\n\n{summary}");

@@ -135,11 +135,13 @@ impl Client {
     }
 
     pub fn show(&self, value: &impl Serialize, words: impl FnOnce() -> String) -> Result<()> {
-        Ok(print::line(&if self.json {
-            serde_json::to_string_pretty(value)?
+        if self.json {
+            // `print::line` escapes some characters in a way that JSON does not.
+            out!("{}", serde_json::to_string_pretty(value)?)?;
         } else {
-            words()
-        })?)
+            print::line(&words())?;
+        }
+        Ok(())
     }
 
     fn url(&self, path: &str) -> String {

@@ -78,6 +78,9 @@ impl Work {
 
         self.site.enter(Stage::Agent);
         let requirements = requirements::of(&job, &self.gateway, &mut self.proposal).await?;
+        if job.definition.prompt.is_some() {
+            self.gateway.start_tools().await;
+        }
         let mut turn = self.first_turn(&precheck, &requirements).await?;
         let mut whole_prompt = [turn.instructions.as_str(), &turn.prompt].join("\n\n");
         // A command without a prompt would only do the same again.

@@ -3,6 +3,7 @@
 mod call;
 mod choice;
 mod conversation;
+mod farewell;
 mod meter;
 mod prices;
 mod proxy;

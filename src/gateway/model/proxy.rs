@@ -8,6 +8,7 @@ use hyper::body::Incoming;
 use serde_json::json;
 
 use super::Model;
+use super::farewell::farewell;
 use super::request::Inference;
 use super::upstream::Endpoint;
 
@@ -22,14 +23,18 @@ impl Model {
         &self,
         endpoint: Endpoint,
         request: Request<Incoming>,
+        agent_is_done: bool,
     ) -> Response {
-        self.try_proxy(endpoint, request).await.into_response()
+        self.try_proxy(endpoint, request, agent_is_done)
+            .await
+            .into_response()
     }
 
     async fn try_proxy(
         &self,
         endpoint: Endpoint,
         request: Request<Incoming>,
+        agent_is_done: bool,
     ) -> Result<Response, Rejection> {
         let protocol = endpoint.protocol();
         let route = self
@@ -61,6 +66,7 @@ impl Model {
             return Err(Rejection::CutOff(failure.reason));
         }
         match endpoint {
+            Endpoint::Inference(_) if agent_is_done => Ok(farewell(protocol, model)),
             Endpoint::Inference(_) => {
                 let answer = route.call(inference, &head.headers).await;
                 answer.map_err(|failure| Rejection::CutOff(failure.reason))

@@ -52,6 +52,13 @@ impl Proposals {
             .await;
     }
 
+    /// Whether it has called `finish` and given its report. A script may call `finish` and go on working.
+    pub fn agent_is_done(&self) -> bool {
+        let state = self.state.borrow();
+        let finish = state.proposed.finish.as_ref();
+        self.job.definition.run.is_none() && finish.is_some_and(|it| !it.report.trim().is_empty())
+    }
+
     pub fn reopen(&self) {
         self.state.send_modify(|state| {
             state.proposed.finish = None;

@@ -61,8 +61,7 @@ impl Arguments {
             it.bind(spec, "--ro-bind", socket, SOCKET.as_ref())?;
         }
         for bind in &spec.binds {
-            let option = if bind.writable { "--bind" } else { "--ro-bind" };
-            it.bind(spec, option, &bind.host, &bind.inside)?;
+            it.bind(spec, "--ro-bind", &bind.host, &bind.inside)?;
         }
         for folder in folders {
             it.add(&[&"--remount-ro", folder]);

@@ -14,7 +14,7 @@ mod watchdog;
 use serde::{Deserialize, Serialize};
 
 pub use init::first_process;
-pub use overlay::{is_opaque, is_whiteout, make_whiteout};
+pub use overlay::{is_opaque, make_whiteout};
 pub use probe::probe;
 pub use running::{Running, start};
 

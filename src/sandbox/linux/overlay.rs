@@ -5,10 +5,9 @@
 //! wait for the whole file system to reach the disk.
 
 use std::ffi::{CStr, CString};
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, FileType, Mode, OFlags, mknodat};
@@ -17,11 +16,6 @@ use rustix::process::{getegid, geteuid};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 use crate::sandbox::remove;
-
-/// Whether this entry of an upper layer says that the path was deleted.
-pub fn is_whiteout(entry: &Metadata) -> bool {
-    entry.file_type().is_char_device() && entry.rdev() == 0
-}
 
 /// Says in an upper layer that `path` was deleted.
 pub fn make_whiteout(path: &Path) -> io::Result<()> {

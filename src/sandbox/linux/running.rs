@@ -130,12 +130,7 @@ async fn receive(reports: &mut Lines<BufReader<ChildStdout>>) -> Option<Report> 
 
 fn writable_folders(spec: &Spec) -> Vec<PathBuf> {
     let (WorkTree::Bind(changes) | WorkTree::Overlay { upper: changes, .. }) = &spec.work_tree;
-    let binds = spec.binds.iter().filter(|bind| bind.writable);
-    [changes, &spec.home, &spec.tmp]
-        .into_iter()
-        .chain(binds.map(|bind| &bind.host))
-        .cloned()
-        .collect()
+    vec![changes.clone(), spec.home.clone(), spec.tmp.clone()]
 }
 
 fn environment(spec: &Spec, toolchains: Toolchains) -> Environment {

@@ -153,3 +153,20 @@ async fn gives_up_on_a_model_that_gets_nowhere() {
         assert!(failure.reason.contains(reason), "{failure}");
     }
 }
+
+#[tokio::test]
+async fn waits_longer_for_a_stream_that_says_busy_than_for_one_that_breaks() {
+    let trial = Trial::new(&[], vec![Act::Overloaded; 4]).await;
+    assert_eq!(trial.succeed(BUILTIN, "budget: 10").await.report, "Done.");
+}
+
+#[tokio::test]
+async fn does_not_carry_on_from_an_empty_summary() {
+    let script = [
+        Act::shell("true"),
+        Act::error(400, "prompt is too long"),
+        Act::say(""),
+    ];
+    let proposal = Trial::new(&[], script).await.run(BUILTIN, "").await;
+    assert!(failure(&proposal).reason.contains("did not sum it up"));
+}

@@ -91,7 +91,8 @@ async fn toolchains_are_found_in_the_operators_home_without_their_credentials() 
 async fn a_link_left_by_one_command_cannot_steer_the_next_ones_mounts() {
     let mut rig = Rig::new();
     rig.output("ln -s /somewhere ~/.cache").await;
-    let bind = Bind::writable(rig.path("cache"), "/home/agent/.cache/pip");
+    rig.write("cache/file", "");
+    let bind = Bind::read_only(rig.path("cache"), "/home/agent/.cache/pip");
     rig.spec.binds.push(bind);
     let refused = sandbox::run(&rig.spec, Command::shell("true"), |_, _| {}).await;
     assert!(refused.unwrap_err().to_string().contains("symbolic link"));

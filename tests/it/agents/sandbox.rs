@@ -75,22 +75,23 @@ async fn an_overlay_stacks_its_layers_and_changes_only_the_top_one() {
     assert_eq!(rig.read("a:b,c\\d/kept"), "base\n");
     assert_eq!(rig.read("upper/kept"), "base\nmore\n");
     let entry = |name| rig.path(name).symlink_metadata().unwrap();
-    assert!(sandbox::is_whiteout(&entry("upper/gone")));
-    assert!(!sandbox::is_whiteout(&entry("upper/kept")));
+    assert!(std::os::unix::fs::FileTypeExt::is_char_device(
+        &entry("upper/gone").file_type()
+    ));
     assert!(sandbox::is_opaque(&rig.path("upper/folder")));
     assert!(!sandbox::is_opaque(&rig.path("middle")));
 }
 
 #[tokio::test]
-async fn binds_are_writable_only_if_they_say_so() {
+async fn binds_are_read_only() {
     let mut rig = Rig::new();
     rig.write("given/file", "given\n");
-    rig.spec.binds = vec![
-        Bind::read_only(rig.path("given"), "/given"),
-        Bind::writable(rig.path("taken"), "/workspace/taken"),
-    ];
-    rig.output("cp /given/file taken; ! touch /given/new").await;
-    assert_eq!(rig.read("taken/file"), "given\n");
+    rig.spec.binds = vec![Bind::read_only(rig.path("given"), "/given")];
+    assert_eq!(
+        rig.output("! touch /given/new 2> /dev/null && cat /given/file")
+            .await,
+        "given\n"
+    );
 }
 
 #[tokio::test]

@@ -117,3 +117,27 @@ fn outside_a_run_loops_tool_says_where_it_works() {
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("only inside a run"));
 }
+
+#[tokio::test]
+async fn a_tools_resources_and_links_are_read_as_text() {
+    let trial = Trial::new(&[], []).await;
+    trial.bench.host.update(|state| {
+        state.mcp_tools.push(loops::run::McpTool {
+            server: "docs".into(),
+            name: "read".into(),
+            description: String::new(),
+            input_schema: serde_json::json!({"type": "object"}),
+            effect: loops::run::Effect::ReadOnly,
+        });
+        state.mcp_content = Some(serde_json::json!([
+            {"type": "resource", "resource": {"uri": "docs://a", "text": "The text"}},
+            {"type": "resource_link", "uri": "docs://b", "name": "b"},
+            {"type": "image", "data": "AAAA", "mimeType": "image/png"},
+        ]));
+    });
+    let job = trial.bench.job(&run("loops tool docs__read"));
+    assert_eq!(
+        trial.bench.run(job).await.report,
+        "The text\ndocs://b\n[binary data, left out]"
+    );
+}

@@ -18,11 +18,10 @@ async fn with_model(script: impl IntoIterator<Item = Act>) -> (Bench, Model) {
     (bench, model)
 }
 
-fn answers(number: u32) -> [Act; 3] {
+fn answers(number: u32) -> [Act; 2] {
     [
         Act::shell(format!("echo {number} > answer")),
         Act::finish("done", &format!("Set the answer to {number}")),
-        Act::say("Finished."),
     ]
 }
 
@@ -81,7 +80,7 @@ async fn a_change_that_never_passes_fails_and_keeps_its_patch() {
         bench.changed(&proposal, 0),
         [("answer".into(), Some("2\n".into()))]
     );
-    assert_eq!(model.requests().len(), 6);
+    assert_eq!(model.requests().len(), 4);
 }
 
 #[tokio::test]
@@ -160,8 +159,8 @@ async fn an_unmet_requirement_goes_back_to_the_agent() {
         ("The answer is even.", true, &None)
     );
     let requests = model.requests();
-    assert!(requests[3].mentions("-0\n+41") && !requests[3].mentions("echo 41"));
-    assert!(requests[4].mentions("It is odd"));
+    assert!(requests[2].mentions("-0\n+41") && !requests[2].mentions("echo 41"));
+    assert!(requests[3].mentions("It is odd"));
     assert_eq!(bench.host.spend().output_tokens, model.bill().output);
 }
 
@@ -178,7 +177,10 @@ async fn a_judge_that_gives_no_verdict_passes_nothing() {
 #[tokio::test]
 async fn automatic_requirements_are_derived_once() {
     let (bench, model) = with_model([answers(42), answers(42)].concat()).await;
-    model.when(DERIVER, [Act::say(r#"["The answer is even."]"#)]);
+    model.when(
+        DERIVER,
+        [Act::say(r#"For an answer[]: ["The answer is even."]"#)],
+    );
     model.when(JUDGE, [verdict(true), verdict(true)]);
     let mut job = bench.job("prompt: Make it even.\nrequirements: auto");
     let first = bench.run(job.clone()).await;

@@ -92,9 +92,9 @@ async fn no_change_is_nothing_to_do_unless_it_finishes_with_a_report() {
 #[tokio::test]
 async fn several_proposals_share_the_changes_out() {
     let bench = Bench::new(&[("docs/old.md", "1\n")]);
-    let change = "rm docs/old.md; mkdir app; touch docs/new.md 'app/[id].ts' app/x.rs stray\n";
+    let change = "rm docs/old.md; mkdir app; touch docs/new.md 'app/[id].ts' app/x.rs docs/stray\n";
     let calls = [
-        propose("docs", &["docs"]),
+        propose("docs", &["docs", "!docs/stray"]),
         propose("code", &["app/[id].ts", "**/*.rs"]),
         propose("idle", &["none"]),
     ];
@@ -111,7 +111,7 @@ async fn several_proposals_share_the_changes_out() {
     assert_eq!(paths(&bench, &proposal, 1), ["app/[id].ts", "app/x.rs"]);
     assert_holds(
         &proposal.notes[0],
-        "left out, as no pull request or commit takes it: `stray`",
+        "left out, as no pull request or commit takes it: `docs/stray`",
     );
     assert_holds(&proposal.notes[1], "`idle`");
 

@@ -183,3 +183,16 @@ async fn precheck_decides_whether_the_model_is_called() {
         model.requests()[0].mentions("<untrusted-data source=\"precheck\">\nthree stale flags\n")
     );
 }
+
+#[tokio::test]
+async fn a_private_folder_stays_private() {
+    for bench in both_ways(&[(".gitignore", "data\n")]) {
+        let keys = "cache: [data, ~/data]\nsetup: mkdir -p -m 700 data ~/data";
+        for _ in 0..2 {
+            assert_eq!(
+                output_of(&bench, keys, "stat -c %a data ~/data").await,
+                "700\n700"
+            );
+        }
+    }
+}

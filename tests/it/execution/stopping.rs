@@ -166,7 +166,7 @@ async fn an_agent_that_hangs_after_finishing_is_ended_and_its_result_counts() {
     let never = Gate::default();
     let model = Model::start([
         Act::shell("touch new"),
-        Act::finish("done", "Made it"),
+        Act::finish("done", ""),
         Act::wait(&never),
     ])
     .await;
@@ -175,4 +175,29 @@ async fn an_agent_that_hangs_after_finishing_is_ended_and_its_result_counts() {
     let proposal = bench.run(bench.job("prompt: Make it.")).await;
     assert_done(&proposal);
     assert_eq!(paths(&bench, &proposal, 0), ["new"]);
+}
+
+#[tokio::test]
+async fn the_model_is_not_asked_again_after_finish() {
+    for agent in ["builtin", "claude-code", "codex"] {
+        let never = Gate::default();
+        let model = Model::start([
+            Act::shell("touch new"),
+            Act::finish("done", "Made it"),
+            Act::wait(&never),
+        ])
+        .await;
+        let mut bench = Bench::new(&[]);
+        model.configure(&mut bench.settings);
+        let proposal = bench
+            .run(bench.job(&format!("agent: {agent}\nprompt: Make it.")))
+            .await;
+        assert_done(&proposal);
+        assert_eq!(
+            (proposal.report.as_str(), &proposal.notes[..]),
+            ("Made it", &[][..]),
+            "{agent}"
+        );
+        assert_eq!(model.requests().len(), 2, "{agent}");
+    }
 }

@@ -422,7 +422,7 @@ key = 'ollama'
 [mcp.a]
 repos = '*'
 command = 'server'
-env = { NODE_ENV = 'production', ROOT = '/srv/a/folder/with/a/long/name', DB_PASSWORD = 'short', X = '0123456789abcdef01234' }
+env = { NODE_ENV = 'production', ROOT = '/srv/a/folder/with/a/long/name', DB_PASSWORD = 'short', X = '0123456789abcdef01234', Y = 'https://acme.example/wiki', Z = 'https://hooks.example/0123456789abcdef' }
 [mcp.b]
 repos = '*'
 url = 'https://b.example'
@@ -431,6 +431,11 @@ headers = { Accept = 'application/json, text/event-stream', Authorization = 'Bea
     let settings = Machine::new().load(toml, &[]).unwrap();
     assert_eq!(
         settings.known_secrets(),
-        ["short", "0123456789abcdef01234", "b-token"]
+        [
+            "short",
+            "0123456789abcdef01234",
+            "https://hooks.example/0123456789abcdef",
+            "b-token"
+        ]
     );
 }

@@ -68,10 +68,11 @@ async fn a_run_finds_no_file_of_another() {
 #[tokio::test]
 async fn a_backlog_at_a_cap_is_not_gone_through_when_another_loops_run_ends() {
     let scene = with_loops(
-        "fix: { on: issue.opened, run: echo $LOOPS_RUN > made, outputs: { pull-requests: { open: 1 } } }
+        "fix: { on: issue.opened, prompt: Fix it., outputs: { pull-requests: { open: 1 } } }
          other: { run: 'true' }",
     )
     .await;
+    scene.model.then([Act::write("made", "it")]);
     for title in ["Fills the cap", "Waits"] {
         scene.repo.open_issue("writer", title, "");
         scene.settle().await;

@@ -183,26 +183,27 @@ async fn an_outage_of_github_is_waited_out_and_is_no_failure() {
 
 #[tokio::test]
 async fn a_later_repositorys_file_belongs_only_to_one_who_chose_it_for_the_app() {
-    let mut scene = bare(|_| {}).await;
-    let owner = async |scene: &Scene, repo| row_in(scene, repo, "tick").await.unwrap().owner;
-    let bring = |scene: &Scene, name| {
+    let scene = bare(|_| {}).await;
+    let owner = async |repo| row_in(&scene, repo, "tick").await.unwrap().owner;
+    let webhooks = |how| scene.github.set(|it| it.webhooks = how);
+    // As in a transfer, the file comes with no push.
+    let bring = |name| {
+        webhooks(Webhooks::Held);
         let repo = scene.github.create_repo(name);
-        // As if it were transferred: the file comes with no push.
-        scene.github.set(|it| it.webhooks = Webhooks::Lost);
+        webhooks(Webhooks::Lost);
         repo.push("writer", &[(".loops.yml", &file_of(HOURLY))]);
-        scene.github.set(|it| it.webhooks = Webhooks::Sent);
+        webhooks(Webhooks::Sent);
+        scene.github.release_webhooks();
         repo
     };
-    scene.stop().await;
-    let arrived = bring(&scene, "acme/arrived");
-    scene.serve().await;
+    let arrived = bring("acme/arrived");
     scene.settle().await;
-    assert_eq!(owner(&scene, &arrived).await, None);
+    assert_eq!(owner(&arrived).await, None);
 
     scene.repo.remove_from_installation();
-    let chosen = bring(&scene, "acme/chosen");
+    let chosen = bring("acme/chosen");
     chosen.add_to_installation();
     scene.settle().await;
-    assert_eq!(owner(&scene, &chosen).await.as_deref(), Some("admin"));
-    assert_eq!(owner(&scene, &arrived).await, None);
+    assert_eq!(owner(&chosen).await.as_deref(), Some("admin"));
+    assert_eq!(owner(&arrived).await, None);
 }

@@ -123,3 +123,11 @@ async fn a_mistake_names_its_fix() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn json_stays_json_whatever_a_run_prints() {
+    let scene = Scene::start("loops: { odd: { run: 'printf \"a\\342\\201\\250b\"' } }").await;
+    says(&scene, "start odd", 0, "Run 1").await;
+    let json: Value = serde_json::from_str(&says(&scene, "logs 1 --json", 0, "").await).unwrap();
+    assert_eq!(json["run"]["report"], "a\u{2068}b");
+}

@@ -46,6 +46,8 @@ pub enum Act {
     },
     /// A reply whose connection breaks part of the way.
     Cut,
+    /// A stream that holds nothing but the word that the provider is overloaded.
+    Overloaded,
     /// No answer, ever.
     Hang,
     /// Holds the request until the gate opens, and then answers it with the next act.

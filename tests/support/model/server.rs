@@ -64,6 +64,14 @@ async fn answer(
         state.send_modify(|state| act = state.script.next(&request));
         match act {
             Act::Wait(gate) => gate.pass().await,
+            Act::Overloaded => {
+                let error = serde_json::json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}});
+                return (
+                    [("content-type", "text/event-stream")],
+                    format!("event: error\ndata: {error}\n\n"),
+                )
+                    .into_response();
+            }
             Act::Hang => std::future::pending().await,
             Act::Error { status, message } => return error(status, &message),
             act => break act,
