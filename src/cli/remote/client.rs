@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::print;
+use crate::cli::out;
 use crate::cli::terminal::printable;
 use crate::service::views::{LARGEST_PAGE, LoopQuery, LoopSummary, Paged};
 use crate::web::api::ApiError;
