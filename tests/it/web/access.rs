@@ -135,7 +135,8 @@ const PAGES: &[Row] = &[
     (
         Admin,
         "POST /editor/save",
-        "repository=acme/widgets&key=j&replacing=guarded&yaml=guarded: {run: 'false'}",
+        // The digest is that of the loop's line in `FILE`.
+        "repository=acme/widgets&key=j&replacing=guarded&digest=8db20a39cadc6698344e7ca7&yaml=guarded: {run: 'false'}",
         200,
     ),
     (SignIn, "POST /sign-out", "", 303),
