@@ -2,6 +2,7 @@
 
 use super::adoption::{Consent, named_owner};
 use super::lifecycle::{end_of_life, lift};
+use super::views::pending_digest;
 use super::{ActionError, ActionResult, Asker, Service};
 use crate::github::Access;
 use crate::policy::PauseCause;
@@ -117,11 +118,13 @@ impl Service {
     }
 
     /// Accepts a change that waits for `asker`; or, for an admin, takes over a loop that has lost its owner.
+    /// `shown` is the digest of the change that they looked at.
     pub async fn accept(
         &self,
         asker: &Asker,
         repository: &Repository,
         name: &str,
+        shown: Option<&str>,
     ) -> ActionResult<()> {
         asker.require_write()?;
         let seen = self.find_loop(repository, name).await?;
@@ -172,7 +175,8 @@ impl Service {
         let unchanged = db
             .loop_by_id(seen.id)
             .await?
-            .filter(|row| row.pending == seen.pending);
+            .filter(|row| row.pending == seen.pending)
+            .filter(|row| shown.is_none_or(|shown| shown == pending_digest(row)));
         let mut row = unchanged.ok_or_else(|| {
             ActionError::Invalid("The loop has just changed again. Look at it once more.".into())
         })?;

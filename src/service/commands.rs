@@ -149,7 +149,7 @@ impl Service {
                 .await
                 .map(|()| format!("`{name}` goes on."))?,
             Command::Accept { name } => {
-                self.accept(asker, repository, &name).await?;
+                self.accept(asker, repository, &name, None).await?;
                 let still = self
                     .find_loop(repository, &name)
                     .await?

@@ -5,12 +5,14 @@ use std::slice::from_ref;
 use chrono::NaiveTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use strum::Display;
 
 use super::{Day, Paged, Viewer, cut, page_size};
 use crate::authoring::Preview;
 use crate::config::{Loop, Money, Selection};
 use crate::policy::PauseCause;
+use crate::publish::text::digest;
 use crate::run::RunState;
 use crate::service::ActionResult;
 use crate::store::{Decided, LoopFilter, LoopRow, LoopSearch, Repository, RunMark, Time};
@@ -89,6 +91,12 @@ pub struct LoopDetail {
     pub awaits_accept: Option<String>,
     /// What accepting would change, a line of Markdown each.
     pub pending_changes: Vec<String>,
+    /// The definition that accepting would put in force.
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    pub pending_definition: Option<Loop>,
+    /// Send it to `accept` as `digest`, so that no later change is accepted in this one's place.
+    #[serde(default)]
+    pub pending_digest: String,
     /// The last 30, the oldest first.
     pub days: Vec<Day>,
     /// The spend of those days for each pull request merged in them.
@@ -163,6 +171,7 @@ impl Viewer {
         let total = |count: fn(&Day) -> u32| days.iter().map(count).sum::<u32>();
         let (good, failed) = (total(|day| day.good), total(|day| day.failed));
         let (state, reason) = state_of(&repository, &row, now);
+        let pending_digest = pending_digest(&row);
         let summary = LoopSummary {
             name: row.name().to_owned(),
             description: row.definition.description.clone(),
@@ -196,6 +205,8 @@ impl Viewer {
             pending_changes: previews
                 .flat_map(|it| [it.differences, it.new_rights].concat())
                 .collect(),
+            pending_definition: row.pending.as_ref().map(|it| it.definition.clone()),
+            pending_digest,
             definition: row.definition,
             awaits_accept: row
                 .pending
@@ -234,6 +245,12 @@ impl Viewer {
             .chain(destinations)
             .collect()
     }
+}
+
+/// It differs with what waits to be accepted, and with whether anything does.
+pub fn pending_digest(row: &LoopRow) -> String {
+    let definition = row.pending.as_ref().map(|pending| &pending.definition);
+    digest(&json!(definition).to_string())
 }
 
 fn share(part: u32, rest: u32) -> Option<f64> {

@@ -46,6 +46,13 @@ pub struct Denial {
     pub why: Option<String>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Acceptance {
+    /// The loop's `pending_digest`. Without it, whatever waits now is accepted.
+    digest: Option<String>,
+}
+
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Memory {
@@ -189,9 +196,16 @@ async fn resume(viewer: Viewer, at: LoopPath, _: Nothing) -> ActionResult<LoopDe
     show(&viewer, &at).await
 }
 
-async fn accept(viewer: Viewer, at: LoopPath, _: Nothing) -> ActionResult<LoopDetail> {
+async fn accept(
+    viewer: Viewer,
+    at: LoopPath,
+    Acceptance { digest }: Acceptance,
+) -> ActionResult<LoopDetail> {
     let (asker, repository) = viewer.acting_in(&at.repository()).await?;
-    viewer.service.accept(&asker, &repository, &at.name).await?;
+    viewer
+        .service
+        .accept(&asker, &repository, &at.name, digest.as_deref())
+        .await?;
     show(&viewer, &at).await
 }
 

@@ -121,6 +121,9 @@ struct Chosen {
     #[serde(default, rename = "loop")]
     loops: Vec<String>,
     back: Option<String>,
+    /// Of the change that the page showed. Without it nothing is accepted.
+    #[serde(default)]
+    digest: String,
 }
 
 async fn act(
@@ -135,7 +138,7 @@ async fn act(
         Action::Accept => "Accepted",
     };
     if let Some(only) = only {
-        return match act_on(&visit.viewer, chosen.action, &only).await? {
+        return match act_on(&visit.viewer, &chosen, &only).await? {
             Some(run) => visit.done(&format!("/runs/{run}"), ""),
             None => visit.done(
                 back,
@@ -150,7 +153,7 @@ async fn act(
     }
     let (mut done, mut refusals) = (0, Vec::new());
     for path in chosen.loops.iter().unique() {
-        match act_on(&visit.viewer, chosen.action, path).await {
+        match act_on(&visit.viewer, &chosen, path).await {
             Ok(_) => done += 1,
             Err(ActionError::Internal(error)) => {
                 tracing::error!("cannot act on the loop {path}: {error:#}");
@@ -175,11 +178,11 @@ async fn act(
 }
 
 /// Gives the run to show, if it started just one that they can see.
-async fn act_on(viewer: &Viewer, action: Action, path: &str) -> ActionResult<Option<RunId>> {
+async fn act_on(viewer: &Viewer, chosen: &Chosen, path: &str) -> ActionResult<Option<RunId>> {
     let (repository, name) = path.rsplit_once('/').unwrap_or_default();
     let (asker, repository) = viewer.acting_in(repository).await?;
     let service = &viewer.service;
-    match action {
+    match chosen.action {
         Action::Run => {
             let runs = service
                 .run_now(&asker, &repository, name, RunNow::default())
@@ -189,7 +192,11 @@ async fn act_on(viewer: &Viewer, action: Action, path: &str) -> ActionResult<Opt
         }
         Action::Pause => service.pause(&asker, &repository, name).await?,
         Action::Resume => service.resume(&asker, &repository, name).await?,
-        Action::Accept => service.accept(&asker, &repository, name).await?,
+        Action::Accept => {
+            service
+                .accept(&asker, &repository, name, Some(&chosen.digest))
+                .await?
+        }
     }
     Ok(None)
 }

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use regex::Regex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::person::People;
 use crate::support::model::Act;
@@ -213,12 +213,13 @@ loops:
         .has("Paused: 1");
 
     let mut writer = scene.person("writer").await;
+    let page = writer.get(&format!("{LOOPS}/offered")).await;
+    let digest = page.has(r#"value="accept""#).field("digest");
     writer
-        .get(&format!("{LOOPS}/offered"))
-        .await
-        .has(r#"value="accept""#);
-    writer
-        .post("/loops?only=acme/widgets/offered", &[("action", "accept")])
+        .post(
+            "/loops?only=acme/widgets/offered",
+            &[("action", "accept"), ("digest", &digest)],
+        )
         .await
         .is(303);
     admin.get("/attention").await.lacks(">offered<");
@@ -240,6 +241,43 @@ async fn a_change_that_waits_is_shown_before_it_is_accepted() {
         .get(&format!("{LOOPS}/tidy"))
         .await;
     page.has("<code>timeout</code> goes from <code>5m</code> to <code>2h</code>");
+}
+
+#[tokio::test]
+async fn only_the_change_that_was_seen_is_accepted() {
+    let scene = Scene::start("loops:").await;
+    let push = async |login, word: &str| {
+        let prompt = format!("{}{word}", "Be careful. ".repeat(30));
+        let file = format!("loops: {{tidy: {{prompt: {prompt}, managed-by: admins}}}}");
+        scene.repo.push(login, &[(".loops.yml", &file)]);
+        scene.settle().await;
+    };
+    push("admin", "Original").await;
+    push("writer", "Harmless").await;
+    let (mut admin, path) = (scene.person("admin").await, format!("{LOOPS}/tidy"));
+    let seen = admin.get(&path).await.has("Harmless").field("digest");
+    push("writer", "Swapped").await;
+
+    let accept = format!("POST {path}/accept");
+    for digest in [&*seen, ""] {
+        let form = [("action", "accept"), ("digest", digest)];
+        let refused = admin.post("/loops?only=acme/widgets/tidy", &form).await;
+        refused.is(422).has("changed again");
+        admin.api(&accept, json!({"digest": digest})).await.is(422);
+    }
+    let ends_in = |definition: &Value, word| definition["prompt"].as_str().unwrap().ends_with(word);
+    let now = admin.read(&path).await;
+    assert!(
+        ends_in(&now["definition"], "Original") && ends_in(&now["pending_definition"], "Swapped")
+    );
+    let accepted = admin
+        .api(&accept, json!({"digest": now["pending_digest"]}))
+        .await;
+    assert!(ends_in(&accepted.is(200).json()["definition"], "Swapped"));
+
+    push("writer", "Unseen").await;
+    let accepted = admin.api(&accept, Value::Null).await;
+    assert!(ends_in(&accepted.is(200).json()["definition"], "Unseen"));
 }
 
 #[tokio::test]
