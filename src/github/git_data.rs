@@ -95,6 +95,11 @@ impl Repo {
         self.tell("git/refs", reference).await
     }
 
+    pub async fn delete_branch(&self, branch: &str) -> Result<()> {
+        self.delete(&format!("git/refs/heads/{}", segments(branch)))
+            .await
+    }
+
     /// Refused unless `commit` descends from the branch's head.
     pub async fn fast_forward(&self, branch: &str, commit: &str) -> Result<()> {
         let path = format!("git/refs/heads/{}", segments(branch));

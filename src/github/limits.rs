@@ -21,7 +21,7 @@ pub(super) struct Limits {
 
 #[derive(Default)]
 struct Seen {
-    near_until: DateTime<Utc>,
+    near_until: Option<DateTime<Utc>>,
     blocked_until: DateTime<Utc>,
     calls_left: Option<i64>,
     /// Refusals in a row that named no time.
@@ -43,7 +43,7 @@ impl Limits {
 
     pub fn is_near(&self, now: DateTime<Utc>) -> bool {
         let seen = self.seen.lock();
-        now < seen.near_until.max(seen.blocked_until)
+        Some(now) < seen.near_until || now < seen.blocked_until
     }
 
     /// Writers leave in the order they came, `interval` apart.
@@ -79,7 +79,7 @@ impl Limits {
             (core, remaining, number("x-ratelimit-limit"), reset)
         {
             seen.calls_left = Some(remaining);
-            seen.near_until = if remaining < limit / 10 { reset } else { now };
+            seen.near_until = (remaining < limit / 10).then_some(reset);
         }
 
         let retry_after = number("retry-after").and_then(TimeDelta::try_seconds);

@@ -12,9 +12,7 @@ use super::text::marker::marked;
 use super::text::{BODY, Inert, REMARK, code, cut, digest, one_line};
 use super::{Action, PublishError, Publisher, Written};
 use crate::config::{Diagnostic, Diagnostics, OutputKind};
-use crate::github::{
-    Annotation, Check, CheckStatus, MOST_ANNOTATIONS, NewPull, Pull, TreeEdit, segments,
-};
+use crate::github::{Annotation, Check, CheckStatus, MOST_ANNOTATIONS, NewPull, Pull, TreeEdit};
 use crate::policy::topic_key;
 use crate::run::Cause;
 use crate::store::Reservation;
@@ -143,8 +141,7 @@ impl Publisher {
         if !self.has_tree(head.as_deref(), &tree).await? {
             if head.is_some() {
                 // An earlier attempt left another draft here, and no pull request.
-                let path = format!("git/refs/heads/{}", segments(&branch));
-                github.delete(&path).await?;
+                github.delete_branch(&branch).await?;
             }
             let commit = github.create_commit(&change.base, &tree, &title).await?;
             self.create_file_branch(&branch, &commit.sha, &tree).await?;

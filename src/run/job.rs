@@ -149,6 +149,9 @@ pub struct Past {
     pub pull_requests: Vec<KnownPullRequest>,
     /// The reports that `context` names, by their entry there (`loop:NAME`, `run:ID`).
     pub reports: BTreeMap<String, String>,
+    /// One of those is a restricted run's, so an outsider may have steered it.
+    #[serde(default)]
+    pub reports_from_outsider: bool,
     /// What `requirements: auto` gave for this wording of the prompt.
     pub requirements: Option<Vec<String>>,
 }

@@ -93,7 +93,10 @@ impl Service {
         Ok(listeners.iter().any(|listener| {
             names.iter().any(|name| {
                 // What we do ourselves starts nothing, but it can make an issue stop fitting.
-                let counts = !is_ours || listener.trusts_loops || *name == EventName::IssueMatches;
+                let counts = !is_ours
+                    || listener.trusts_loops
+                    || name.counts_from_loops()
+                    || *name == EventName::IssueMatches;
                 counts
                     && listener.on.contains(name)
                     && listener.may_want(name, hook, facts.as_ref())

@@ -34,6 +34,15 @@ impl Service {
         if let Some(ending) = self.objection(claim).await? {
             return Ok(Err(ending));
         }
+        // Its reading tools would be refused, so an agent would be paid for nothing.
+        if definition.prompt.is_some()
+            && self.attendant.is_none()
+            && self.repo(repository).limit_is_near()
+        {
+            return Err(Cause::Outage
+                .because("GitHub's rate limit is nearly used up.")
+                .into());
+        }
 
         let mut db = self.store.read().await?;
         let mut past = past(&mut db, claim).await?;
@@ -250,6 +259,7 @@ async fn past(db: &mut Db, Claim { run, row, .. }: &Claim) -> Result<Past> {
             _ => None,
         };
         if let Some(source) = source.filter(|source| source.repository_id == run.repository_id) {
+            past.reports_from_outsider |= source.request.occasion.restricted;
             past.reports.insert(entry.clone(), source.report);
         }
     }

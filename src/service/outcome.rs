@@ -254,8 +254,9 @@ fn count(row: &mut LoopRow, run: &Run, ending: &Ending, default_branch: Option<S
         }
         // One that `precheck` ended has looked at nothing, and `/loops revise` at one pull request.
         // The next must still see what came since.
-        if ending.reason.is_none() && run.request.continues.is_none() {
-            row.last_time = row.last_time.max(run.started_at);
+        let has_looked = ending.reason.is_none() && run.request.continues.is_none();
+        if has_looked && run.started_at >= row.last_time {
+            row.last_time = run.started_at;
             let reference = run
                 .request
                 .revision

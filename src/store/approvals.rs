@@ -85,7 +85,8 @@ impl Db {
         .await
     }
 
-    /// An earlier request, on the same subject, to publish just what `run` proposes: one that waits, or that a person denied.
+    /// An earlier request, on the same subject, to publish just what `run` proposes: one that a person
+    /// denied, or that waits and has not been overtaken.
     pub async fn approval_of_the_same(
         &mut self,
         run: &Run,
@@ -94,7 +95,9 @@ impl Db {
         let sql = "SELECT approvals.* FROM runs
                    JOIN approvals ON approvals.run_id = runs.id JOIN proposals ON proposals.run_id = runs.id
                    WHERE loop_id = $2 AND lane = $3 AND kind = 'publish' AND detail = $4
-                     AND (approvals.state = 'pending' OR (approvals.state = 'denied' AND decided_by IS NOT NULL))
+                     AND ((approvals.state = 'denied' AND decided_by IS NOT NULL) OR (approvals.state = 'pending' AND NOT EXISTS
+                       (SELECT 1 FROM runs AS later
+                        WHERE later.loop_id = $2 AND later.id > runs.id AND later.lane = $3 AND later.state = 'succeeded')))
                      AND patch <> '' AND patch = (SELECT patch FROM proposals WHERE run_id = $1)
                    ORDER BY approvals.id DESC LIMIT 1";
         self.optional(sql, &[&run.id, &run.loop_id, &run.lane, &detail])

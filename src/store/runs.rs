@@ -63,6 +63,9 @@ row! {
     }
 }
 
+/// Whether a run counts against limits. One that is skipped only at publishing has done its work.
+const COUNTS: &str = "(state <> 'skipped' OR proposed)";
+
 pub struct NewRun<'a> {
     pub of: &'a LoopRow,
     pub installation_id: i64,
@@ -156,9 +159,11 @@ impl Db {
         lane: &str,
         most: u32,
     ) -> Result<Vec<Run>> {
-        let sql = "SELECT * FROM runs WHERE loop_id = $1 AND lane = $2 AND lane <> '' AND state <> 'skipped'
-                   ORDER BY id DESC LIMIT $3";
-        self.all(sql, &[&loop_id, &lane, &most]).await
+        let sql = format!(
+            "SELECT * FROM runs WHERE loop_id = $1 AND lane = $2 AND lane <> '' AND {COUNTS}
+                   ORDER BY id DESC LIMIT $3"
+        );
+        self.all(&sql, &[&loop_id, &lane, &most]).await
     }
 
     /// In one lane, or in all of them.
@@ -184,9 +189,9 @@ impl Db {
 
     /// How many runs `actor`'s events have started since `since`.
     pub async fn count_runs_by(&mut self, loop_id: i64, actor: &str, since: Time) -> Result<u32> {
-        let sql = "SELECT COUNT(*) AS value FROM runs WHERE loop_id = $1 AND actor = $2 AND created_at >= $3
-                   AND origin = 'event' AND state <> 'skipped'";
-        self.one(sql, &[&loop_id, &actor, &since]).await
+        let sql = format!("SELECT COUNT(*) AS value FROM runs WHERE loop_id = $1 AND actor = $2 AND created_at >= $3
+             AND origin = 'event' AND {COUNTS}");
+        self.one(&sql, &[&loop_id, &actor, &since]).await
     }
 
     /// Writes back a row that was read in this same transaction.

@@ -32,6 +32,11 @@ pub enum EventName {
 }
 
 impl EventName {
+    /// Whether it counts when Loops' own account is the sender: these are never a run's output.
+    pub fn counts_from_loops(&self) -> bool {
+        matches!(self, Self::Dispatch(_) | Self::ChecksFailed)
+    }
+
     /// Every name but `dispatch.NAME`.
     pub const FIXED: [(&'static str, Self); 17] = [
         ("issue.opened", Self::IssueOpened),

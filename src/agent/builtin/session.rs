@@ -85,7 +85,8 @@ impl Session {
     }
 
     async fn next_reply(&mut self) -> Result<Reply> {
-        if self.tokens >= COMPACT_AT_TOKENS {
+        // After `finish` it is the gateway that answers, and it sums nothing up.
+        if self.tokens >= COMPACT_AT_TOKENS && !self.workbench.has_finished() {
             self.compact().await?;
         }
         loop {

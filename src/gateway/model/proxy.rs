@@ -66,7 +66,9 @@ impl Model {
             return Err(Rejection::CutOff(failure.reason));
         }
         match endpoint {
-            Endpoint::Inference(_) if agent_is_done => Ok(farewell(protocol, model)),
+            Endpoint::Inference(_) if agent_is_done && inference.streams() => {
+                Ok(farewell(protocol, model))
+            }
             Endpoint::Inference(_) => {
                 let answer = route.call(inference, &head.headers).await;
                 answer.map_err(|failure| Rejection::CutOff(failure.reason))

@@ -72,6 +72,10 @@ impl Inference {
         self.bytes + FRAMING_TOKENS + self.surcharges.images * IMAGE_TOKENS + documents
     }
 
+    pub fn streams(&self) -> bool {
+        self.body.get("stream") == Some(&Value::Bool(true))
+    }
+
     pub fn caches_for_an_hour(&self) -> bool {
         self.surcharges.caches_for_an_hour
     }

@@ -44,7 +44,7 @@ impl OperatorTools {
             host,
             status,
             tools: OnceCell::new_with(has_none.then(BTreeMap::new)),
-            read_outsider: AtomicBool::default(),
+            read_outsider: job.past.reports_from_outsider.into(),
             approvals_asked: AtomicUsize::default(),
             pending: watch::Sender::default(),
         };

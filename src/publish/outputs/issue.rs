@@ -97,8 +97,10 @@ impl Publication<'_> {
         let (of_loop, of_run) = (marker::of_loop(&self.loop_key), marker::of_run(self.run));
         let older = open.into_iter().filter(|issue| {
             let key = marker::key_in(issue.text.body()).unwrap_or_default();
-            let is_older =
-                issue.text.is_by(&us) && key.starts_with(&of_loop) && !key.starts_with(&of_run);
+            let is_older = issue.text.is_by(&us)
+                && key.starts_with(&of_loop)
+                && !key.starts_with(&of_run)
+                && !marker::is_after(key, self.run);
             is_older
                 && issue.pull_request.is_none()
                 && issue.state_reason.as_deref() != Some("reopened")

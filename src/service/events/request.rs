@@ -37,7 +37,7 @@ impl Service {
         );
         if sender == self.bot_login().await?
             && sender.ends_with("[bot]")
-            && !matches!(name, EventName::Dispatch(_) | EventName::ChecksFailed)
+            && !name.counts_from_loops()
         {
             let source = if trusts_loops(definition) {
                 self.source_of(event).await?

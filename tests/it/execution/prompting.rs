@@ -30,6 +30,7 @@ fn past() -> Past {
         feedback: vec!["Mobile still reads it.".into()],
     };
     Past {
+        reports_from_outsider: false,
         last_commit: Some("abc123".into()),
         last_time: Some(time),
         notes: "Flags live in flags.rs.".into(),

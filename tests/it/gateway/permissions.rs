@@ -18,7 +18,11 @@ fn tool(name: &str, effect: Effect) -> McpTool {
 }
 
 async fn with_tracker(mode: Permissions) -> Run {
-    let run = Run::start("run: make", &no_settings()).await;
+    job_with_tracker(&job_with("run: make"), mode).await
+}
+
+async fn job_with_tracker(job: &loops::run::Job, mode: Permissions) -> Run {
+    let run = Run::of(job, &no_settings()).await;
     run.host.update(|host| {
         host.permissions = Some(mode);
         host.mcp_tools = vec![
@@ -78,6 +82,14 @@ async fn after_an_outsiders_text_every_call_waits() {
         run.tool("get_issue", json!({"number": 7})).await.unwrap();
         assert_eq!(fates(&run).await, [fate; 3]);
     }
+}
+
+#[tokio::test]
+async fn with_a_restricted_runs_report_every_call_waits() {
+    let mut job = job_with("run: make");
+    job.past.reports_from_outsider = true;
+    let run = job_with_tracker(&job, Permissions::Full).await;
+    assert_eq!(fates(&run).await, ["asked"; 3]);
 }
 
 #[tokio::test]

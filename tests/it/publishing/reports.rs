@@ -419,3 +419,12 @@ async fn a_change_to_the_file_is_proposed_once_however_often_it_is_tried() {
         (false, Some(change.content))
     );
 }
+
+#[tokio::test]
+async fn a_clock_that_steps_back_does_not_bring_the_rate_limit_near() {
+    let scene = hourly(&[COPY]).await;
+    let publisher = publisher(&scene).await;
+    publisher.github.labels().await.unwrap();
+    scene.clock.advance(TimeDelta::seconds(-1));
+    assert!(!publisher.github.limit_is_near());
+}

@@ -143,6 +143,8 @@ async fn nobody_is_asked_about_a_change_that_is_open_or_was_rejected() {
 #[tokio::test]
 async fn a_change_that_is_approved_late_does_not_replace_a_newer_one() {
     let (scene, issue) = waiting("count: { permissions: ask, run: echo $LOOPS_RUN > COUNT }").await;
+    let newer = scene.repo.push("writer", &[("more", "")]);
+    scene.advance(TimeDelta::minutes(1)).await;
     say(&scene, "writer", issue, "/loops run").await;
     say(&scene, "writer", issue, "/loops approve 2").await;
     say(&scene, "writer", issue, "/loops approve 1").await;
@@ -153,4 +155,53 @@ async fn a_change_that_is_approved_late_does_not_replace_a_newer_one() {
     );
     let notes = Published::of(&runs(&scene).await[0]).notes.concat();
     assert!(notes.contains("a later run has written"), "{notes}");
+    assert_eq!(row(&scene, "count").await.last_commit, Some(newer));
+}
+
+#[tokio::test]
+async fn an_issue_that_is_approved_late_does_not_close_a_newer_one() {
+    let (scene, issue) = waiting(
+        r#"digest: { permissions: ask, outputs: { issues: { close-older: true } }, run: "loops tool propose_issue '{\"title\": \"Run '$LOOPS_RUN'\"}'" }"#,
+    )
+    .await;
+    for command in ["run", "approve 2", "approve 1"] {
+        say(&scene, "writer", issue, &format!("/loops {command}")).await;
+    }
+
+    let newer = scene
+        .repo
+        .issues()
+        .into_iter()
+        .find(|it| it.title == "Run 2");
+    assert_eq!(newer.unwrap().state(), "open");
+    assert_eq!(states(&scene).await, ["succeeded"; 2]);
+}
+
+#[tokio::test]
+async fn a_change_is_asked_about_again_once_the_one_that_waits_is_overtaken() {
+    let scene = with_loops("copy: { on: push, permissions: ask, run: cp wanted made }").await;
+    let issue = scene.repo.open_issue("writer", "A place to ask", "");
+    let want = async |text| {
+        scene.repo.push("writer", &[("wanted", text)]);
+        scene.settle().await;
+    };
+    want("a").await;
+    want("b").await;
+    say(&scene, "writer", issue, "/loops approve 2").await;
+    want("a").await;
+
+    assert_eq!(states(&scene).await.last().unwrap(), "needs-approval");
+}
+
+#[tokio::test]
+async fn runs_that_repeat_a_waiting_change_count_against_an_outsiders_three() {
+    let scene =
+        with_loops("greet: { on: issue.commented, outsiders: true, run: echo hello > GREETING }")
+            .await;
+    let issue = scene.repo.open_issue("writer", "A place to talk", "");
+    for number in 0..4 {
+        say(&scene, "stranger", issue, &format!("Remark {number}")).await;
+    }
+
+    assert_eq!(row(&scene, "greet").await.runs_started, 3);
 }

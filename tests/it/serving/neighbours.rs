@@ -91,13 +91,15 @@ async fn a_backlog_at_a_cap_is_not_gone_through_when_another_loops_run_ends() {
 #[tokio::test]
 async fn a_run_cannot_read_the_rate_limit_away() {
     let scene =
-        with_loops("greedy: { run: 'while loops tool list_labels > /dev/null; do :; done 2>&1' }")
-            .await;
+        with_loops("greedy: { run: 'while loops tool list_labels > /dev/null; do :; done 2>&1' }\nagent: { prompt: Read. }").await;
     scene.github.set(|it| it.rate_limit = Some(100));
     let issue = scene.repo.open_issue("writer", "A place to ask", "");
-    say(&scene, "writer", issue, "/loops run").await;
+    say(&scene, "writer", issue, "/loops run greedy").await;
+    say(&scene, "writer", issue, "/loops run agent").await;
 
     assert!(history(&scene).await.contains("kept for publishing"));
+    assert_eq!(states(&scene).await[1], "waiting");
+    assert!(scene.model.requests().is_empty());
     assert!(
         say(&scene, "writer", issue, "/loops pause greedy")
             .await
