@@ -130,6 +130,10 @@ impl Gateway {
         self.tools.proposals.current()
     }
 
+    pub fn has_met_cap(&self) -> bool {
+        self.tools.proposals.has_met_cap()
+    }
+
     /// Resolves once `finish` has been called.
     pub async fn finished(&self) {
         self.tools.proposals.finished().await;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use sha2::{Digest, Sha256};
 
 use crate::config::{IssueField, Loop, OutputKind, PathGlobs};
 use crate::run::{
@@ -36,8 +37,17 @@ pub fn topic_key(text: &str) -> String {
 impl Occasion {
     /// The key of a `run:` loop's pull request, unless its command names one.
     pub fn command_key(&self) -> String {
-        let subject = self.subject.as_ref();
-        subject.map_or("update".into(), |subject| topic_key(&subject.key()))
+        let Some(subject) = &self.subject else {
+            return "update".into();
+        };
+        let (whole, key) = (subject.key(), topic_key(&subject.key()));
+        if key == whole || !matches!(subject, Subject::Dispatch { .. }) {
+            return key;
+        }
+        // An id can be any text, and two of them must not share a branch.
+        let hash = hex::encode(&Sha256::digest(whole)[..4]);
+        let start: String = key.chars().take(LONGEST_KEY - hash.len() - 1).collect();
+        topic_key(&format!("{start}-{hash}"))
     }
 }
 
@@ -90,7 +100,12 @@ impl Grants<'_> {
             Output::Review(review) => {
                 let granted = outputs.reviews.as_ref().ok_or_else(missing)?;
                 check_review(review, granted.max_comments)?;
-                review.pull_request = Some(self.issue(review.pull_request, false)?);
+                let number = self.issue(review.pull_request, false)?;
+                require(
+                    self.occasion.subject != Some(Subject::Issue { number }),
+                    || format!("#{number} is an issue, and only a pull request can be reviewed"),
+                )?;
+                review.pull_request = Some(number);
             }
             Output::Message(message) => {
                 let granted = outputs.messages.as_ref().ok_or_else(missing)?;

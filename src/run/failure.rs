@@ -18,6 +18,8 @@ pub enum Cause {
     Work,
     /// The money for this run is used up.
     Budget,
+    /// A command stopped when a daily or open cap refused its output: the run is skipped, and has not failed.
+    Cap,
     /// The machine or the operator's settings.
     Machine,
     /// A provider or a named MCP server is gone or refuses its credentials: the loop pauses.

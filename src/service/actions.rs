@@ -21,6 +21,7 @@ impl Service {
             return Ok(row.clone());
         }
         let hint = match nearest(name, rows.iter().map(LoopRow::name)) {
+            _ if repository.file_problem.is_some() => super::answers::BROKEN_FILE.into(),
             Some(near) => format!("Did you mean `{near}`?"),
             None if rows.is_empty() => {
                 "This repository has no loops yet: `/loops new` writes one.".into()

@@ -9,6 +9,15 @@ use crate::store::{Db, LoopRow, Repository, Time};
 
 pub(super) const HELP: &str = include_str!("../../templates/github/help.md");
 
+pub(super) const BROKEN_FILE: &str =
+    "`.loops.yml` has errors, which its check shows. The last good version stays in force.";
+
+/// A last paragraph, if the file is broken.
+fn after_broken_file(repository: &Repository) -> String {
+    let problem = repository.file_problem.as_ref();
+    problem.map_or(String::new(), |_| format!("\n\n{BROKEN_FILE}"))
+}
+
 fn local(row: &LoopRow, time: Time) -> String {
     time.with_timezone(&row.definition.timezone)
         .format("%a %Y-%m-%d %H:%M %Z")
@@ -34,9 +43,7 @@ fn cell(text: &str) -> String {
 }
 
 pub(super) fn list(repository: &Repository, rows: &[LoopRow]) -> String {
-    let broken = repository.file_problem.as_ref().map_or("", |_| {
-        "\n\n`.loops.yml` has errors, which its check shows. The last good version stays in force."
-    });
+    let broken = after_broken_file(repository);
     if rows.is_empty() {
         return format!(
             "This repository has no loops yet. `/loops new` followed by a description writes one.{broken}"
@@ -102,9 +109,10 @@ pub(super) async fn status(
         (!runs.is_empty()).then(|| format!("Latest runs:{runs}")),
     ];
     Ok(format!(
-        "`{}` is {}.\n\n- {}",
+        "`{}` is {}.\n\n- {}{}",
         row.name(),
         state(row),
-        facts.into_iter().flatten().join("\n- ")
+        facts.into_iter().flatten().join("\n- "),
+        after_broken_file(repository)
     ))
 }

@@ -12,7 +12,7 @@ use crate::github::Reaction;
 use crate::github::webhook::{Item, Payload};
 use crate::run::{Asked, Decision, RunId, Subject};
 use crate::store::{LoopRow, Repository, Time};
-use crate::trigger::{Command, nearest};
+use crate::trigger::{Command, nearest, take_linked_issues};
 
 const MOST_COMMANDS: usize = 5;
 
@@ -202,7 +202,7 @@ impl Service {
         &self,
         call: &Call<'_>,
         name: Option<String>,
-        issues: Vec<u64>,
+        mut issues: Vec<u64>,
         mut words: Option<String>,
     ) -> ActionResult<Option<String>> {
         let mut rows = self
@@ -237,6 +237,7 @@ impl Service {
                 )));
             }
         };
+        issues.extend(take_linked_issues(&mut words, &call.repository.name));
         let now = RunNow {
             issues,
             words,

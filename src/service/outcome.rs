@@ -51,6 +51,12 @@ impl Ending {
 
 impl From<Failure> for Ending {
     fn from(Failure { cause, reason }: Failure) -> Self {
+        if cause == Cause::Cap {
+            // Anybody may read why a run was skipped, so the command's own words stay out.
+            return Self::skipped(
+                "Its command stopped when a daily or open cap refused an output.",
+            );
+        }
         let state = if cause == Cause::Cancelled {
             RunState::Cancelled
         } else {

@@ -206,6 +206,28 @@ fn run(mut words: Words) -> Command {
     }
 }
 
+/// Takes from the start of `words` the links to issues of `repository`, which GitHub shows as `#12`.
+pub fn take_linked_issues(words: &mut Option<String>, repository: &str) -> Vec<u64> {
+    let number = |word: &str| {
+        let (place, number) = word.rsplit_once(['#', '/'])?;
+        let place = format!("/{}", place.to_lowercase());
+        let is_ours = |end: &str| place.ends_with(&format!("/{}{end}", repository.to_lowercase()));
+        number
+            .parse()
+            .ok()
+            .filter(|_| ["", "/issues", "/pull"].into_iter().any(is_ours))
+    };
+    let text = words.take().unwrap_or_default();
+    let (mut left, mut issues) = (Words(&text), Vec::new());
+    let mut ahead = left;
+    while let Some(issue) = ahead.next().and_then(number) {
+        issues.push(issue);
+        left = ahead;
+    }
+    *words = left.rest();
+    issues
+}
+
 /// What is left of a command's line.
 #[derive(Clone, Copy)]
 struct Words<'a>(&'a str);

@@ -128,6 +128,7 @@ pub fn ending(run: &RunDetail) -> String {
     [outcome(&run.summary)]
         .into_iter()
         .chain(published)
+        .chain(run.work.iter().flat_map(|work| work.notes.clone()))
         .chain(waiting(run))
         .join("\n")
 }

@@ -245,6 +245,11 @@ impl Work {
         if let Some(report) = report {
             self.proposal.report = report.trim().to_owned();
         }
+        let stopped_at_cap = site.job.definition.run.is_some() && gateway.has_met_cap();
+        let answer = answer.map_err(|failure| match failure.cause {
+            Cause::Work if stopped_at_cap => Cause::Cap.because(failure.reason),
+            _ => failure,
+        });
         gateway.failure().map_or(answer, Err)?;
         match proposed.finish {
             Some(finish) if finish.outcome == Ending::Failed => Err(Cause::Work.because(

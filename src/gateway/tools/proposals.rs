@@ -1,5 +1,7 @@
 //! What the agent has proposed, kept within what the loop may publish.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use tokio::sync::watch;
 
 use super::proposed::{Finish, Proposed, ProposedCommit, ProposedPullRequest, Remember};
@@ -19,6 +21,7 @@ struct State {
 pub struct Proposals {
     job: Job,
     state: watch::Sender<State>,
+    met_cap: AtomicBool,
 }
 
 impl Proposals {
@@ -26,6 +29,7 @@ impl Proposals {
         Self {
             job,
             state: watch::Sender::default(),
+            met_cap: AtomicBool::default(),
         }
     }
 
@@ -137,12 +141,22 @@ impl Proposals {
                 .iter()
                 .filter(|proposal| !is_open(&proposal.key))
                 .count();
-            check_allowance(&self.job.allowance, OutputKind::PullRequests, opened)?;
+            self.check_allowance(OutputKind::PullRequests, opened)?;
             check_disjoint(&all, proposed.commit.as_ref())?;
             proposed.pull_requests = all;
             Ok(())
         })?;
         Ok(key)
+    }
+
+    /// Whether a daily or open cap has refused a proposal.
+    pub fn has_met_cap(&self) -> bool {
+        self.met_cap.load(Ordering::SeqCst)
+    }
+
+    fn check_allowance(&self, kind: OutputKind, count: usize) -> Result<(), Refusal> {
+        check_allowance(&self.job.allowance, kind, count)
+            .inspect_err(|_| self.met_cap.store(true, Ordering::SeqCst))
     }
 
     fn key_for(&self, new: &ProposedPullRequest) -> String {
@@ -167,7 +181,7 @@ impl Proposals {
             },
             &[],
         )?;
-        check_allowance(&self.job.allowance, OutputKind::Commits, 1)?;
+        self.check_allowance(OutputKind::Commits, 1)?;
         self.change(|State { proposed, .. }| {
             check_disjoint(&proposed.pull_requests, Some(&new))?;
             proposed.commit = Some(new);
@@ -192,7 +206,7 @@ impl Proposals {
                 let room = self
                     .grants()
                     .check_count(kind, count)
-                    .and_then(|()| check_allowance(&self.job.allowance, kind, count));
+                    .and_then(|()| self.check_allowance(kind, count));
                 let mut earlier = replaceable
                     .iter()
                     .copied()

@@ -10,7 +10,7 @@ use crate::publish::error::Result;
 use crate::publish::publication::Publication;
 use crate::publish::text::marker::is_after;
 use crate::publish::text::{code, digest};
-use crate::run::Fate;
+use crate::run::{Fate, Revision, Subject};
 use crate::store::OwnPullRequest;
 
 /// How many pull requests with the same patch, on other branches, are read again from GitHub.
@@ -185,11 +185,13 @@ impl Publication<'_> {
             )
         } else if let (Some(pull), None) = (seen.open_pull(), open) {
             format!(
-                "somebody else has opened #{} from its branch",
+                "another account has opened #{} from its branch, and that stays",
                 pull.issue.number
             )
         } else if let Some((own, _)) = open.filter(|(own, _)| is_after(&own.written_by, self.run)) {
             format!("a later run has written #{} since", own.number)
+        } else if let Some(number) = self.closed_subject().await? {
+            format!("#{number}, which it builds on, is closed")
         } else if !is_free {
             return Ok(Some(pushed_to(seen)));
         } else if let Some((own, pull)) =
@@ -204,6 +206,18 @@ impl Publication<'_> {
             return Ok(None);
         };
         Ok(Some(not_published(&why)))
+    }
+
+    /// The pull request that was checked out, if it is closed by now. Its branch then leads nowhere.
+    async fn closed_subject(&self) -> github::Result<Option<u64>> {
+        let request = &self.run.request;
+        let is_on_it = |revision: &Revision| revision.reference.starts_with("refs/pull/");
+        let number = request.occasion.subject.as_ref().and_then(Subject::number);
+        let Some(number) = number.filter(|_| request.revision.as_ref().is_some_and(is_on_it))
+        else {
+            return Ok(None);
+        };
+        Ok((!self.github.pull(number).await?.issue.is_open()).then_some(number))
     }
 
     /// Whether the branch holds nothing that would be lost with it.

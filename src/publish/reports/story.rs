@@ -123,8 +123,12 @@ impl Story<'_> {
                 code(host)
             )
         });
+        let unsaid = (published.held_back && !self.shows_details).then(|| {
+            "Something that it proposed was not published. The run's page says why.".to_owned()
+        });
         let items = written
             .take(LISTED)
+            .chain(unsaid)
             .chain(notes.take(LISTED))
             .chain(refused.take(LISTED));
         let list = itertools::join(items.map(|item| format!("- {item}")), "\n");

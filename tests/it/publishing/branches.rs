@@ -113,7 +113,7 @@ async fn a_pull_request_that_a_person_opened_from_our_branch_with_our_marker_is_
         "Mine",
         &format!("<!-- loops:run/sync/1/1/change-0 {theirs} 0 0 -->"),
     );
-    assert!(notes(&next_run(&scene).await).contains("somebody else has opened #1"));
+    assert!(notes(&next_run(&scene).await).contains("another account has opened #1"));
     assert_eq!(scene.repo.sha(BRANCH), Some(theirs));
 }
 

@@ -216,3 +216,53 @@ async fn a_revision_is_not_the_last_good_run() {
     assert_eq!(states(&scene).await, ["succeeded"; 2]);
     assert_eq!(row(&scene, "tick").await.last_time, before);
 }
+
+#[tokio::test]
+async fn a_link_to_an_issue_here_names_it_and_any_other_is_words() {
+    let scene = with_loops("look: { on: issue.closed, run: 'true' }").await;
+    let issue = scene.repo.open_issue("writer", "A place to ask", "");
+    scene.repo.open_issue("writer", "Meant", "");
+    for (text, subject, words) in [
+        ("look https://github.test/Acme/widgets/issues/2", 2, None),
+        ("acme/widgets#2 quickly", 2, Some("quickly")),
+        (
+            "look other-acme/widgets#2",
+            issue,
+            Some("other-acme/widgets#2"),
+        ),
+    ] {
+        say(&scene, "writer", issue, &format!("/loops run {text}")).await;
+        let occasion = scene.last_run().await.request.occasion;
+        let number = occasion.subject.unwrap().number();
+        assert_eq!(
+            (number, occasion.words.as_deref()),
+            (Some(subject), words),
+            "{text}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn asking_for_a_loop_in_a_broken_file_says_that_it_is_broken() {
+    let scene = with_loops("old: { run: 'true' }").await;
+    push_loops(&scene, "writer", "old: { run: 'true' }\nnew: { rnu: x }").await;
+    let issue = scene.repo.open_issue("writer", "A place to ask", "");
+    for command in ["/loops run new", "/loops status old"] {
+        let answer = say(&scene, "writer", issue, command).await;
+        assert!(answer.contains("`.loops.yml` has errors"), "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn a_review_of_an_issue_is_refused_at_the_call() {
+    let scene = with_loops(
+        r#"review: { on: pr.opened, outputs: reviews, run: "loops tool propose_review '{\"body\": \"Fine\"}'" }"#,
+    )
+    .await;
+    let issue = scene.repo.open_issue("writer", "No pull request", "");
+    let answer = say(&scene, "writer", issue, "/loops run").await;
+    assert!(
+        answer.contains("only a pull request can be reviewed"),
+        "{answer}"
+    );
+}

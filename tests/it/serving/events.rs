@@ -400,3 +400,58 @@ async fn an_unwanted_event_does_not_displace_a_wanted_one_that_waits() {
 
     assert_eq!(reports(&scene).await, ["ran", "ran"]);
 }
+
+#[tokio::test]
+async fn dispatches_whose_ids_look_alike_get_a_pull_request_each() {
+    let scene = with_loops("note: { on: dispatch.note, run: echo $LOOPS_RUN > note, outputs: { pull-requests: { open: 9, per-day: 9 } } }").await;
+    let long = "https://tracker.example/organizations/acme/projects/widgets/issues";
+    for id in [
+        "a-b",
+        "a.b",
+        "A B",
+        &format!("{long}/1"),
+        &format!("{long}/2"),
+        "a.b",
+    ] {
+        scene.repo.dispatch("writer", "note", json!({"id": id}));
+        scene.settle().await;
+    }
+    assert_eq!(scene.repo.pulls().len(), 5);
+    assert_eq!(
+        scene.repo.file("loops/note/dispatch-a-b", "note").unwrap(),
+        "1\n"
+    );
+}
+
+#[tokio::test]
+async fn a_command_that_stops_at_a_daily_cap_has_not_failed() {
+    let scene = with_loops(
+        r#"greet: { on: issue.opened, run: "loops tool propose_comment '{\"body\": \"Hello\"}'", outputs: { comments: { per-day: 1 } } }"#,
+    )
+    .await;
+    for title in ["First", "Second"] {
+        scene.repo.open_issue("writer", title, "");
+        scene.settle().await;
+    }
+    assert_eq!(states(&scene).await, ["succeeded", "skipped"]);
+    assert_eq!(row(&scene, "greet").await.failures, 0);
+}
+
+#[tokio::test]
+async fn no_pull_request_goes_into_the_branch_of_one_that_was_merged_meanwhile() {
+    let scene = with_loops("tidy: { on: pr.opened, permissions: ask, run: touch tidy }").await;
+    scene.repo.make_public();
+    scene.repo.push_to("writer", "feature", &[("a", "")]);
+    let pull = scene.repo.open_pull("writer", "feature", "A feature", "");
+    scene.settle().await;
+    scene.repo.merge("writer", pull);
+    say(&scene, "writer", pull, "/loops approve 1").await;
+
+    assert_eq!(scene.repo.pulls().len(), 1);
+    assert!(
+        scene
+            .repo
+            .show_all()
+            .contains("Something that it proposed was not published.")
+    );
+}
