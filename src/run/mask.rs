@@ -1,6 +1,6 @@
 //! Finds and hides known secrets.
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde_json::Value;
 
 /// A shorter value would match ordinary text, and guards nothing.
@@ -18,6 +18,8 @@ impl Mask {
             .flat_map(forms)
             .filter(|secret| secret.len() >= SHORTEST_SECRET);
         let secrets = AhoCorasick::builder()
+            // A mask is made often, and a DFA for a private key takes milliseconds to build.
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
             .match_kind(MatchKind::LeftmostLongest)
             .build(secrets)
             .expect("the operator's secrets are far below the matcher's limits");

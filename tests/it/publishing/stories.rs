@@ -151,7 +151,7 @@ async fn failed_ci_on_main_is_diagnosed_from_its_log() {
     | <sub>By the loop `diagnose`, [run 1](https://loops.test/runs/1)</sub>
 
     check run loops / diagnose, success: Succeeded
-    | **`diagnose` succeeded** ([run 1](https://loops.test/runs/1), $0.0035, [time])
+    | **`diagnose` succeeded** ([run 1](https://loops.test/runs/1), $0.0028, [time])
     |
     | - [Opened issue #1](https://github.test/acme/widgets/issues/1)
     |
@@ -234,7 +234,7 @@ async fn a_meetings_dispatch_becomes_assigned_issues() {
     | <sub>By the loop `actions`, [run 1](https://loops.test/runs/1)</sub>
 
     check run loops / actions, success: Succeeded
-    | **`actions` succeeded** ([run 1](https://loops.test/runs/1), $0.0028, [time])
+    | **`actions` succeeded** ([run 1](https://loops.test/runs/1), $0.0021, [time])
     |
     | - [Opened issue #1](https://github.test/acme/widgets/issues/1)
     | - [Opened issue #2](https://github.test/acme/widgets/issues/2)
@@ -298,7 +298,7 @@ async fn a_weekly_digest_across_three_repositories_goes_to_telegram() {
     assert_snapshot!(seen(&scene, &(messages + &scene.github.repos()[3].show_all())), @r"
     telegram: This week: the api and the site are slow, and widgets wobble.
     check run loops / digest, success: Succeeded
-    | **`digest` succeeded** ([run 1](https://loops.test/runs/1), $0.0042, [time])
+    | **`digest` succeeded** ([run 1](https://loops.test/runs/1), $0.0035, [time])
     |
     | - Sent a message to `team`
     |
