@@ -11,8 +11,8 @@ use crate::store::{Db, LoopRow, Pending, Repository, Topic};
 
 /// What is known of who made the file as it is.
 pub(super) enum Authorship {
-    /// It was there when Loops came.
-    Installer,
+    /// It was there when Loops came, by this person's choice if that is known.
+    Installer(Option<String>),
     Unknown,
     /// `before` is `None` if the file was broken until this push.
     Push {
@@ -73,7 +73,7 @@ impl Service {
     ) -> Result<Vec<Change>> {
         rows.retain(|row| row.repository_id == repository.id);
         let installer = match authorship {
-            Authorship::Installer => self.store.read().await?.installer(repository.id).await?,
+            Authorship::Installer(login) => login.clone(),
             _ => None,
         };
         let gone = rows

@@ -189,7 +189,9 @@ impl Service {
             Some(push) if is_changed || lacks_author => {
                 self.authorship(repository, push, &head, &file).await?
             }
-            _ if known.read_at.is_none() => Authorship::Installer,
+            _ if known.read_at.is_none() => {
+                Authorship::Installer(self.store.read().await?.installer(repository.id).await?)
+            }
             _ if is_changed => Authorship::Unknown,
             _ => return self.note_read(repository, &known, state).await,
         };
@@ -199,6 +201,12 @@ impl Service {
 
         let mut db = self.store.write().await?;
         if db.file_state(repository.id).await? != known {
+            return Ok(false);
+        }
+        // The webhook that names the installer may have been handled meanwhile.
+        if let Authorship::Installer(login) = &authorship
+            && db.installer(repository.id).await? != *login
+        {
             return Ok(false);
         }
         self.adopt(&mut db, repository, changes).await?;
