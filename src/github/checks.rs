@@ -114,12 +114,7 @@ impl Check {
 }
 
 impl Repo {
-    /// The latest of each name on a commit or a branch.
-    pub fn check_runs(&self, revision: &str) -> BoxStream<'static, Result<CheckRun>> {
-        self.items(&check_runs_path(revision))
-    }
-
-    /// Those that newer ones replaced too.
+    /// Also those that newer ones of that name have replaced.
     pub fn check_runs_named(
         &self,
         commit: &str,

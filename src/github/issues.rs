@@ -123,7 +123,6 @@ impl IssueChange {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reaction {
     Eyes,
-
     ThumbsDown,
 }
 
@@ -132,7 +131,6 @@ impl Reaction {
     fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::Eyes => ("eyes", "EYES"),
-
             Self::ThumbsDown => ("-1", "THUMBS_DOWN"),
         }
     }

@@ -27,7 +27,6 @@ pub(super) struct Request {
     pub method: Method,
     pub url: String,
     pub accept: &'static str,
-
     pub body: Bytes,
     /// It changes something, so it is paced, and never sent again on a doubt.
     pub write: bool,
@@ -42,7 +41,6 @@ impl Request {
             method,
             url,
             accept: "application/vnd.github+json",
-
             streamed: false,
             body: Bytes::new(),
         }

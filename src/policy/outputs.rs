@@ -40,7 +40,8 @@ impl Occasion {
         let Some(subject) = &self.subject else {
             return "update".into();
         };
-        let (whole, key) = (subject.key(), topic_key(&subject.key()));
+        let whole = subject.key();
+        let key = topic_key(&whole);
         if key == whole || !matches!(subject, Subject::Dispatch { .. }) {
             return key;
         }

@@ -88,13 +88,15 @@ impl Publisher {
         run: &Run,
         proposal: &Proposal,
     ) -> Result<Option<Published>, PublishError> {
+        let publication = self.publication(run, proposal).await?;
+        let continues = run.request.continues.is_some() || publication.options().single;
+        if continues || !proposal.outputs.is_empty() {
+            return Ok(None);
+        }
         let git = self.git_for(run, proposal).await?;
         let Inspection { git, changes, .. } =
             inspect(git, &self.settings, &self.repository, run, proposal).await?;
-        let publication = self.publication(run, proposal).await?;
-        let continues = run.request.continues.is_some() || publication.options().single;
-        let only_offers = proposal.outputs.is_empty() && !continues;
-        let Some(git) = git.filter(|_| only_offers) else {
+        let Some(git) = git else {
             return Ok(None);
         };
         let mut published = Published::default();
@@ -232,6 +234,11 @@ impl Publication<'_> {
     pub async fn writer(&self) -> anyhow::Result<&Repo> {
         self.store.held_run(self.run).await?;
         Ok(&self.github)
+    }
+
+    /// The pull request whose head the run checked out.
+    pub fn checked_out_pull_request(&self) -> Option<u64> {
+        self.run.request.revision.as_ref()?.pull_request()
     }
 
     pub fn base(&self) -> &str {

@@ -69,6 +69,14 @@ pub struct Revision {
     pub commit: Option<String>,
 }
 
+impl Revision {
+    /// The pull request whose head it is.
+    pub fn pull_request(&self) -> Option<u64> {
+        let number = self.reference.strip_prefix("refs/pull/")?;
+        number.strip_suffix("/head")?.parse().ok()
+    }
+}
+
 /// Why a run started. Stored with the run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

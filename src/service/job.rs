@@ -80,9 +80,7 @@ impl Service {
 
         let (mut revision, mut continues) =
             (run.request.revision.clone(), run.request.continues.clone());
-        let is_on_pull_request = revision
-            .as_ref()
-            .is_some_and(|revision| revision.reference.starts_with("refs/pull/"));
+        let is_on_pull_request = revision.as_ref().and_then(Revision::pull_request).is_some();
         if let Some(standing) = standing.filter(|_| continues.is_none() && !is_on_pull_request) {
             (revision, continues) = (Some(branch(&standing.branch, None)), Some(standing.key));
         }

@@ -232,13 +232,16 @@ impl Service {
                 Some(published),
             ));
         }
+        if run.origin == Origin::Person {
+            return Ok(Exit::NeedsApproval(request));
+        }
         let earlier = self
             .store
             .read()
             .await?
             .approval_of_the_same(run, &request.detail)
             .await?;
-        let reason = match earlier.filter(|_| run.origin != Origin::Person) {
+        let reason = match earlier {
             None => return Ok(Exit::NeedsApproval(request)),
             Some(Approval {
                 id,

@@ -43,7 +43,7 @@ const CLIENT_TOOL_PREFIXES: [&str; 4] = ["bash_2", "text_editor_2", "computer_2"
 const LEFT_OUT: &str = "[Loops left out a linked file. Only inline data reaches the model.]";
 
 /// What a request's length says nothing about. A small file can hold a large image or many pages.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Surcharges {
     pub images: u64,
     pub documents: u64,

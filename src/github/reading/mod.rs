@@ -7,7 +7,7 @@ mod whole;
 
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
-use futures_util::{StreamExt, TryStreamExt, try_join};
+use futures_util::try_join;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -207,11 +207,9 @@ impl Reader<'_> {
         let (pull, comments, mut files, reviews, lines) = read
             .optional()?
             .with_context(|| format!("there is no pull request #{number}"))?;
-        let checks: Vec<_> = self
+        let checks = self
             .repo
-            .items(&check_runs_path(&pull.head.sha))
-            .take(100)
-            .try_collect()
+            .list(&check_runs_path(&pull.head.sha), 100)
             .await?;
         share_out(
             files.iter_mut().filter_map(|file| file.patch.as_mut()),

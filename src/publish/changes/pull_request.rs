@@ -81,7 +81,7 @@ impl Publication<'_> {
                     fork,
                     ..
                 }),
-            ) if reference.starts_with("refs/pull/") => {
+            ) if self.checked_out_pull_request().is_some() => {
                 if *fork { base_branch } else { head_branch }.clone()
             }
             _ => self

@@ -10,7 +10,7 @@ use crate::publish::error::Result;
 use crate::publish::publication::Publication;
 use crate::publish::text::marker::is_after;
 use crate::publish::text::{code, digest};
-use crate::run::{Fate, Revision, Subject};
+use crate::run::Fate;
 use crate::store::OwnPullRequest;
 
 /// How many pull requests with the same patch, on other branches, are read again from GitHub.
@@ -210,11 +210,7 @@ impl Publication<'_> {
 
     /// The pull request that was checked out, if it is closed by now. Its branch then leads nowhere.
     async fn closed_subject(&self) -> github::Result<Option<u64>> {
-        let request = &self.run.request;
-        let is_on_it = |revision: &Revision| revision.reference.starts_with("refs/pull/");
-        let number = request.occasion.subject.as_ref().and_then(Subject::number);
-        let Some(number) = number.filter(|_| request.revision.as_ref().is_some_and(is_on_it))
-        else {
+        let Some(number) = self.checked_out_pull_request() else {
             return Ok(None);
         };
         Ok((!self.github.pull(number).await?.issue.is_open()).then_some(number))

@@ -74,7 +74,7 @@ impl Publication<'_> {
             .revision
             .as_ref()
             .map_or("", |revision| &revision.reference);
-        let is_head = reference.starts_with("refs/pull/")
+        let is_head = self.checked_out_pull_request().is_some()
             || (!fork && reference.strip_prefix("refs/heads/") == Some(head_branch));
         *number == pull && is_head
     }

@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use super::error::{Result, Stop};
 use super::{PublishError, Publisher};
-
 use crate::store::Run;
 
 const LIMIT_WAIT: Duration = Duration::from_secs(60);

@@ -113,7 +113,6 @@ pub async fn run(
     }
     create_private_folder(&settings.data_dir)?;
     let store = Store::sqlite(&settings.data_dir.join("local.sqlite")).await?;
-    let partial = git.partial_clone_advice();
     let local = Checkout {
         folder: options.folder,
         git,
@@ -135,6 +134,10 @@ pub async fn run(
     let mut finished = service.gather(run).await?;
     // Git in the sandbox only says that it cannot read an object.
     if finished.run.state == RunState::Failed && finished.proposal.base.is_some() {
+        let partial = service
+            .local
+            .as_ref()
+            .and_then(|local| local.git.partial_clone_advice());
         let note = partial.map(|advice| format!("If git missed an object: {advice}."));
         finished.proposal.notes.extend(note);
     }

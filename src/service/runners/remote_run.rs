@@ -73,7 +73,7 @@ impl RemoteRun {
         }
         let repo = self.service.repo(&self.repository);
         let branch = revision.reference.trim_start_matches("refs/heads/");
-        let head = match pull_number(&revision.reference) {
+        let head = match revision.pull_request() {
             Some(number) => repo.pull(number).await.map(|pull| Some(pull.head.sha)),
             None => repo.branch_head(branch).await,
         };
@@ -141,11 +141,6 @@ impl RemoteRun {
         }
         Ok(None)
     }
-}
-
-fn pull_number(reference: &str) -> Option<u64> {
-    let number = reference.strip_prefix("refs/pull/")?;
-    number.strip_suffix("/head")?.parse().ok()
 }
 
 struct Answers {

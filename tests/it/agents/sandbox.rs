@@ -74,10 +74,13 @@ async fn an_overlay_stacks_its_layers_and_changes_only_the_top_one() {
 
     assert_eq!(rig.read("a:b,c\\d/kept"), "base\n");
     assert_eq!(rig.read("upper/kept"), "base\nmore\n");
-    let entry = |name| rig.path(name).symlink_metadata().unwrap();
-    assert!(std::os::unix::fs::FileTypeExt::is_char_device(
-        &entry("upper/gone").file_type()
-    ));
+    let is_whiteout = |name| {
+        use std::os::unix::fs::{FileTypeExt, MetadataExt};
+        let entry = rig.path(name).symlink_metadata().unwrap();
+        entry.file_type().is_char_device() && entry.rdev() == 0
+    };
+    assert!(is_whiteout("upper/gone"));
+    assert!(!is_whiteout("upper/kept"));
     assert!(sandbox::is_opaque(&rig.path("upper/folder")));
     assert!(!sandbox::is_opaque(&rig.path("middle")));
 }

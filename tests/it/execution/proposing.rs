@@ -92,7 +92,8 @@ async fn no_change_is_nothing_to_do_unless_it_finishes_with_a_report() {
 #[tokio::test]
 async fn several_proposals_share_the_changes_out() {
     let bench = Bench::new(&[("docs/old.md", "1\n")]);
-    let change = "rm docs/old.md; mkdir app; touch docs/new.md 'app/[id].ts' app/x.rs docs/stray\n";
+    let change =
+        "rm docs/old.md; mkdir app; touch docs/new.md 'app/[id].ts' app/x.rs docs/stray stray\n";
     let calls = [
         propose("docs", &["docs", "!docs/stray"]),
         propose("code", &["app/[id].ts", "**/*.rs"]),
@@ -111,7 +112,7 @@ async fn several_proposals_share_the_changes_out() {
     assert_eq!(paths(&bench, &proposal, 1), ["app/[id].ts", "app/x.rs"]);
     assert_holds(
         &proposal.notes[0],
-        "left out, as no pull request or commit takes it: `docs/stray`",
+        "left out, as no pull request or commit takes it: `docs/stray`, `stray`",
     );
     assert_holds(&proposal.notes[1], "`idle`");
 
