@@ -49,20 +49,39 @@ fn turns(count: usize, label: &str) -> String {
     std::iter::repeat_n(turn, count).join(",")
 }
 
-/// Calls on one connection, each with a conversation of `kib` turns.
+/// `count` definitions of about 1 KiB, like those of an agent's tools.
+fn tools(count: usize) -> String {
+    let field = json!({"type": "string", "description": "What this argument is for, and what it may hold."});
+    let schema = json!({"type": "object", "properties": {"a": field, "b": field, "c": field}, "required": ["a"]});
+    let description = "A sentence on when to use this tool, and when not to.\n".repeat(12);
+    let tool = json!({"name": "tool", "description": description, "input_schema": schema});
+    std::iter::repeat_n(tool, count).join(",")
+}
+
+/// Calls on one connection, each of `kib`.
 struct Calls {
     count: usize,
     kib: usize,
     /// Each call opens differently. Otherwise only its last turns are new, as an agent's are.
     all_new: bool,
     chunks: usize,
+    /// Between two calls the machine idles, as it does in a run.
+    paced: bool,
 }
 
 impl Calls {
     const NEW_TURNS: usize = 4;
+    const MOST_TOOLS: usize = 50;
 
     fn name(&self) -> String {
-        format!("ask-{}-{}-{}", self.kib, self.all_new, self.chunks)
+        let Self {
+            kib,
+            all_new,
+            chunks,
+            paced,
+            ..
+        } = self;
+        format!("ask-{kib}-{all_new}-{chunks}-{paced}")
     }
 
     /// It prints the seconds which each call took.
@@ -71,7 +90,7 @@ impl Calls {
     }
 
     /// `curl` joins the pieces of a request before it starts its clock.
-    fn files(&self) -> [(String, String); 2] {
+    fn files(&self) -> [(String, String); 3] {
         let (name, chunks) = (self.name(), self.chunks);
         let call = |number: usize| {
             let new = turns(Self::NEW_TURNS, &format!("toolu_{number}"));
@@ -81,14 +100,17 @@ impl Calls {
                 format!("--json @{name}.json --json ',{new}'")
             };
             format!(
-                r#"-sSf -o /dev/null -w '%{{time_total}} ' -H Expect: -H x-app:{chunks} --json '{{"model":"claude-sonnet-5-5","stream":true,"max_tokens":128000,"messages":[' {list} --json ']}}' "$ANTHROPIC_BASE_URL/v1/messages""#
+                r#"-sSf -o /dev/null -w '%{{time_total}} ' -H Expect: -H x-app:{chunks} --json '{{"model":"claude-sonnet-5-5","stream":true,"max_tokens":128000,"messages":[' {list} --json '],"tools":[' --json @{name}.tools --json ']}}' "$ANTHROPIC_BASE_URL/v1/messages""#
             )
         };
-        let script = format!("curl {}", (0..self.count).map(call).join(" --next "));
-        let old = turns(self.kib - Self::NEW_TURNS, "toolu_old");
+        let pace = if self.paced { "--rate 10/s" } else { "" };
+        let script = format!("curl {pace} {}", (0..self.count).map(call).join(" --next "));
+        let tool_count = (self.kib / 2).min(Self::MOST_TOOLS);
+        let old = turns(self.kib - Self::NEW_TURNS - tool_count, "toolu_old");
         [
             (format!("{name}.sh"), script),
             (format!("{name}.json"), old),
+            (format!("{name}.tools"), tools(tool_count)),
         ]
     }
 }
@@ -101,12 +123,15 @@ fn median_milliseconds(output: &str) -> f64 {
 }
 
 pub async fn measure() {
-    const SIZES: [(usize, bool); 5] = [
-        (5, false),
-        (50, false),
-        (500, false),
-        (50, true),
-        (500, true),
+    // The size, whether all is new, and whether the calls are paced.
+    const KINDS: [(usize, bool, bool); 7] = [
+        (10, false, false),
+        (100, false, false),
+        (500, false, false),
+        (100, false, true),
+        (500, false, true),
+        (100, true, false),
+        (500, true, false),
     ];
     const STREAMS: [(usize, usize); 2] = [(1, 150), (1000, 165_000)];
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -118,16 +143,18 @@ pub async fn measure() {
     scene
         .variables
         .extend([("ANTHROPIC_BASE_URL", (&url).into())]);
-    let short = SIZES.map(|(kib, all_new)| Calls {
-        count: 200,
+    let short = KINDS.map(|(kib, all_new, paced)| Calls {
+        count: if paced { 15 } else { 200 },
         kib,
         all_new,
+        paced,
         chunks: 0,
     });
     let long = STREAMS.map(|(_, chunks)| Calls {
         count: 1,
-        kib: 5,
+        kib: 10,
         all_new: false,
+        paced: false,
         chunks,
     });
     for (name, text) in short.iter().chain(&long).flat_map(Calls::files) {
@@ -181,8 +208,12 @@ pub async fn measure() {
         } else {
             Calls::NEW_TURNS
         };
+        let pace = if calls.paced { ", ten a second" } else { "" };
         row(
-            &format!("a direct call of {} KiB, {new} of them new", calls.kib),
+            &format!(
+                "a direct call of {} KiB, {new} of them new{pace}",
+                calls.kib
+            ),
             &directs,
             "ms",
         );

@@ -56,7 +56,7 @@ async fn converse(file: &LoopsFile, mut wish: String) -> Result<(LoopsFile, Stri
         amount: DRAFT_BUDGET,
         name: format!("the drafting budget of {DRAFT_BUDGET}"),
     };
-    let model = &Model::usual(&Settings::load()?, budget, None)?;
+    let model = &Model::usual(&Settings::load()?, budget)?;
     loop {
         remark!("Drafting...");
         let put =

@@ -60,8 +60,8 @@ async fn set_up(
     site.enter(Stage::Setup);
     let secrets = secrets::for_setup(&site.job, &site.settings)?;
     let layer = site.stack(&site.bottom, "setup").await?;
-    let socket = gateway.open(Door::Setup)?;
-    let mut spec = site.sandbox("setup", &layer, &socket);
+    let entrance = gateway.open(Door::Setup);
+    let mut spec = site.sandbox("setup", &layer, &entrance);
     spec.env.extend(secrets.clone());
 
     let job = site.job.clone();

@@ -13,7 +13,7 @@ use super::folder::RunFolder;
 use super::underway::Underway;
 use super::{overlay, secrets};
 use crate::agent;
-use crate::gateway::Socket;
+use crate::gateway::Entrance;
 use crate::run::{
     Cause, Checkout, Failure, Host, Job, Mask, Progress, Revision, Source, Stage, Step, Subject,
 };
@@ -153,7 +153,7 @@ impl Site {
     }
 
     /// A sandbox on `layer`. Those of one `name` share a home and a `/tmp`.
-    pub fn sandbox(&self, name: &str, layer: &Layer, socket: &Socket) -> Spec {
+    pub fn sandbox(&self, name: &str, layer: &Layer, entrance: &Entrance) -> Spec {
         let (lower, upper) = (layer.lower(), layer.folder().to_owned());
         let work_tree = match lower.is_empty() {
             true => WorkTree::Bind(upper),
@@ -166,7 +166,7 @@ impl Site {
         Spec {
             binds: self.binds.clone(),
             env: self.environment(),
-            gateway: Some(socket.path().into()),
+            gateway: Some(entrance.connections()),
             awaited: self.underway.service.clone(),
             ..Spec::new(self.machine.clone(), work_tree, &self.path(name))
         }

@@ -35,8 +35,8 @@ pub async fn verify(
             workspace.stack_at(&below, NAME, &commit)
         })
         .await?;
-    let socket = gateway.open(Door::Check)?;
-    let mut spec = site.sandbox(NAME, &layer, &socket);
+    let entrance = gateway.open(Door::Check);
+    let mut spec = site.sandbox(NAME, &layer, &entrance);
     prepared.furnish(site, spec.home.clone()).await?;
 
     let check = |ran: Ran| Check {

@@ -1,8 +1,7 @@
-//! The socket of one sandbox, and where each request on it goes.
+//! The way in for one sandbox, and where each request goes.
 
 use std::convert::Infallible;
-use std::io;
-use std::path::{Path, PathBuf};
+
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -10,15 +9,16 @@ use axum::response::{IntoResponse, Response};
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
-use tempfile::TempDir;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::egress::Egress;
 use super::model::{Endpoint, Model};
 use super::tools::{ToolService, Tools};
 
-/// Where the sandbox's first process bridges the socket to.
+/// The gateway's address inside a sandbox.
 const OWN_AUTHORITIES: [&str; 2] = ["127.0.0.1:8787", "localhost:8787"];
 
 /// The kinds of sandbox, each with its own rights.
@@ -70,11 +70,8 @@ impl Routes {
         (StatusCode::FORBIDDEN, format!("{refusal}\n")).into_response()
     }
 
-    #[cfg_attr(not(unix), expect(dead_code, reason = "only unix has the socket"))]
-    async fn serve(
-        self: Arc<Self>,
-        connection: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    ) {
+    async fn serve(self: Arc<Self>, connection: TcpStream) {
+        let _ = connection.set_nodelay(true);
         let service = hyper::service::service_fn(move |request| {
             let routes = self.clone();
             async move { Ok::<_, Infallible>(routes.answer(request).await) }
@@ -87,63 +84,40 @@ impl Routes {
     }
 }
 
-/// A unix socket, alone in its folder. Dropping it ends its connections.
-pub struct Socket {
-    path: PathBuf,
-    _folder: TempDir,
+/// An open door. Dropping it ends its connections.
+pub struct Entrance {
+    connections: mpsc::Sender<TcpStream>,
     _closing: DropGuard,
 }
 
-impl Socket {
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    #[cfg(unix)]
-    pub(super) fn open(routes: Routes, closing: CancellationToken) -> io::Result<Self> {
-        use std::os::unix::fs::PermissionsExt;
-
-        // A socket's whole path must fit in 104 bytes on some systems, and 108 on Linux.
-        const LONGEST_PARENT: usize = 70;
-        let parent =
-            Some(std::env::temp_dir()).filter(|path| path.as_os_str().len() <= LONGEST_PARENT);
-        let folder = tempfile::Builder::new()
-            .prefix("loops-")
-            .permissions(std::fs::Permissions::from_mode(0o700))
-            .tempdir_in(parent.unwrap_or_else(|| "/tmp".into()))?;
-        let path = folder.path().join("gateway");
-        let listener = tokio::net::UnixListener::bind(&path)?;
-        tokio::spawn(
-            closing
-                .clone()
-                .run_until_cancelled_owned(accept(listener, routes)),
-        );
-        Ok(Self {
-            path,
-            _folder: folder,
+impl Entrance {
+    pub(super) fn open(routes: Routes, closing: CancellationToken) -> Self {
+        let (connections, arrivals) = mpsc::channel(1);
+        let admitting = admit(arrivals, Arc::new(routes));
+        tokio::spawn(closing.clone().run_until_cancelled_owned(admitting));
+        Self {
+            connections,
             _closing: closing.drop_guard(),
-        })
+        }
     }
 
-    #[cfg(not(unix))]
-    pub(super) fn open(_: Routes, _: CancellationToken) -> io::Result<Self> {
-        Err(io::ErrorKind::Unsupported.into())
+    pub fn connections(&self) -> mpsc::Sender<TcpStream> {
+        self.connections.clone()
     }
 }
 
 /// Dropping this ends the connections that it took.
-#[cfg(unix)]
-async fn accept(mut listener: tokio::net::UnixListener, routes: Routes) {
+async fn admit(mut arrivals: mpsc::Receiver<TcpStream>, routes: Arc<Routes>) {
     /// More wait their turn, so that one sandbox cannot use up the server's file descriptors.
     const MOST_CONNECTIONS: usize = 128;
-    let routes = Arc::new(routes);
-    let mut connections = tokio::task::JoinSet::new();
+    let mut connections = JoinSet::new();
     loop {
         tokio::select! {
-            (connection, _) = axum::serve::Listener::accept(&mut listener), if connections.len() < MOST_CONNECTIONS => {
+            Some(connection) = arrivals.recv(), if connections.len() < MOST_CONNECTIONS => {
                 connections.spawn(routes.clone().serve(connection));
             }
             Some(_) = connections.join_next() => {}
+            else => return,
         }
     }
 }

@@ -12,10 +12,10 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::door::{Door, Socket};
+pub use self::door::{Door, Entrance};
 pub use self::egress::{Reach, is_public};
 pub use self::mcp_servers::McpServers;
-pub use self::model::{Ledger, Model, ModelChoice, test_key};
+pub use self::model::{Model, ModelChoice, test_key};
 pub use self::tools::{
     Ending, Finish, LONGEST_MEMORY, Proposed, ProposedCommit, ProposedPullRequest,
 };
@@ -50,12 +50,11 @@ impl Gateway {
         let mask = Mask::new(settings.known_secrets());
         let status = Arc::new(Status::new(mask, Some(host.clone())));
         let model = definition.uses_model().then(|| {
-            let ledger: Arc<dyn Ledger> = Arc::new(host.clone());
             Model::new(
                 definition,
                 settings,
                 job.budget.clone(),
-                Some(ledger),
+                Some(host.clone()),
                 status.clone(),
             )
         });
@@ -79,7 +78,7 @@ impl Gateway {
         })
     }
 
-    pub fn open(&self, door: Door) -> Result<Socket, Failure> {
+    pub fn open(&self, door: Door) -> Entrance {
         let closing = self.closing.child_token();
         let reach = Reach {
             hosts: match door {
@@ -98,11 +97,7 @@ impl Gateway {
             egress: Egress::new(reach, self.status.clone(), closing.clone()),
             work: self.tools.clone(),
         };
-        Socket::open(routes, closing).map_err(|error| {
-            Cause::Machine.because(format!(
-                "The gateway's socket cannot be made: {error}. Check that the folder for temporary files is writable."
-            ))
-        })
+        Entrance::open(routes, closing)
     }
 
     /// Starts the operator's MCP servers, since agents wait less long for them than they may take.

@@ -35,7 +35,7 @@ pub trait Host: Send + Sync {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spend {
     pub spent: Money,
-    /// The worst case of the calls that have not ended. It counts in full if the worker dies.
+    /// Set aside for the calls that have not ended, or for the next. It counts in full if the worker dies.
     pub in_flight: Money,
     pub input_tokens: u64,
     pub output_tokens: u64,

@@ -6,10 +6,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc;
 
 use super::Tail;
 
 pub type Environment = BTreeMap<String, String>;
+pub type Connections = mpsc::Sender<TcpStream>;
 
 /// The operator's side, the same for every run.
 #[derive(Clone, Debug)]
@@ -62,8 +65,8 @@ pub struct Spec {
     pub binds: Vec<Bind>,
     /// Added to `HOME`, `PATH`, `LANG` and, with a gateway, the proxy variables. It can hold secrets.
     pub env: Environment,
-    /// The unix socket that [`GATEWAY_URL`](super::GATEWAY_URL) leads to.
-    pub gateway: Option<PathBuf>,
+    /// Takes the connections to [`GATEWAY_URL`](super::GATEWAY_URL).
+    pub gateway: Option<Connections>,
     /// Started and awaited, in this order, before the command.
     pub services: Vec<Service>,
     /// Kept up to date while the sandbox lives, and left as it is if the sandbox is dropped.

@@ -41,6 +41,8 @@ pub(super) struct RunHost {
     servers: OnceCell<McpServers>,
     news: parking_lot::Mutex<News>,
     has_news: Notify,
+    /// The latest totals, until the database has them.
+    unrecorded: parking_lot::Mutex<Option<Spend>>,
 }
 
 #[derive(Default)]
@@ -60,6 +62,7 @@ impl RunHost {
             servers: OnceCell::new(),
             news: Default::default(),
             has_news: Notify::new(),
+            unrecorded: Default::default(),
         })
     }
 
@@ -89,6 +92,15 @@ impl RunHost {
             servers.close().await;
         }
         result
+    }
+
+    /// After an outage the ledger may still hold what was set aside, which would be charged.
+    pub async fn settle(&self) -> Result<()> {
+        let unrecorded = *self.unrecorded.lock();
+        match unrecorded {
+            Some(spend) => self.record_spend(spend).await,
+            None => Ok(()),
+        }
     }
 
     async fn save(&self) -> Result<()> {
@@ -157,12 +169,15 @@ impl Host for RunHost {
     }
 
     async fn record_spend(&self, spend: Spend) -> Result<()> {
+        *self.unrecorded.lock() = Some(spend);
         through_outage(|| async {
-            let mut db = self.service.store.write().await?;
+            let mut db = self.service.store.write_one_statement().await?;
             db.record_spend(&self.run, spend).await?;
             db.commit().await
         })
-        .await
+        .await?;
+        *self.unrecorded.lock() = None;
+        Ok(())
     }
 
     async fn permissions(&self) -> Result<Permissions> {

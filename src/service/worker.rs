@@ -135,6 +135,7 @@ impl Service {
             let mut proposal = host
                 .recording(executor(prepared.job, host.clone(), cancel.clone()))
                 .await;
+            host.settle().await?;
             proposal.notes.extend(prepared.notes);
             match &proposal.outcome {
                 // What a person cancelled keeps its half-done patch; what a stopping server ended starts again.

@@ -107,8 +107,16 @@ impl Store {
         Ok(self.db(begin.await??))
     }
 
-    /// For one statement that needs no transaction around it.
-    pub(super) async fn write_once(&self) -> Result<Db> {
+    /// Like [`Self::write`], for a single statement. SQLite then needs no `BEGIN` and `COMMIT` to exclude the others.
+    pub async fn write_one_statement(&self) -> Result<Db> {
+        match self.pools {
+            Pools::Sqlite { .. } => self.write_unlocked().await,
+            Pools::Postgres { .. } => self.write().await,
+        }
+    }
+
+    /// For one statement that may cross other nodes' transactions.
+    pub(super) async fn write_unlocked(&self) -> Result<Db> {
         Ok(self.db(match &self.pools {
             Pools::Sqlite { writer, .. } => Link::Sqlite(writer.acquire().await?),
             Pools::Postgres { writer, .. } => Link::Postgres(writer.acquire().await?),

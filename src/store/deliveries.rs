@@ -35,7 +35,7 @@ row! {
 impl Store {
     /// One that is there already is left as it is, unless it was set aside.
     pub async fn add_deliveries(&self, deliveries: &[NewDelivery], now: Time) -> Result<()> {
-        let mut db = self.write_once().await?;
+        let mut db = self.write_unlocked().await?;
         // The time gives their order, which saves a counter and a transaction around it.
         let first = now.timestamp_micros();
         // PostgreSQL refuses to update one row twice in a statement.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use loops::config::{Loop, Permissions};
@@ -26,6 +27,7 @@ pub struct RecordingHost {
 pub struct HostState {
     pub progress: Vec<Progress>,
     pub spends: Vec<Spend>,
+    pub refused_spends: usize,
     pub reads: Vec<GitHubRead>,
     pub mcp_calls: Vec<(String, Value)>,
     pub approvals: Vec<ApprovalRequest>,
@@ -39,6 +41,9 @@ pub struct HostState {
     pub reading: Option<Reading>,
     /// A request for approval waits until there is an answer here.
     pub decisions: VecDeque<Decision>,
+    /// How long it takes to record a spend.
+    pub ledger_delay: Duration,
+    pub ledger_is_full: bool,
 }
 
 impl RecordingHost {
@@ -96,6 +101,12 @@ impl Host for RecordingHost {
     }
 
     async fn record_spend(&self, spend: Spend) -> anyhow::Result<()> {
+        if self.state().ledger_is_full {
+            self.update(|state| state.refused_spends += 1);
+            anyhow::bail!("the disk is full");
+        }
+        let delay = self.state().ledger_delay;
+        tokio::time::sleep(delay).await;
         self.update(|state| state.spends.push(spend));
         Ok(())
     }

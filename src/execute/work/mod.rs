@@ -66,10 +66,10 @@ impl Work {
         let job = self.site.job.clone();
         let prepared = setup::prepare(&self.site, &self.gateway, &mut self.proposal.notes).await?;
         let layer = self.site.stack(&prepared.layer, AGENT).await?;
-        let socket = self.gateway.open(Door::Work)?;
+        let entrance = self.gateway.open(Door::Work);
         let spec = Spec {
             services: self.site.services(),
-            ..self.site.sandbox(AGENT, &layer, &socket)
+            ..self.site.sandbox(AGENT, &layer, &entrance)
         };
         prepared.furnish(&self.site, spec.home.clone()).await?;
         let Some(precheck) = self.precheck(&prepared).await? else {
@@ -136,10 +136,10 @@ impl Work {
         site.enter(Stage::Precheck);
         site.tell(Step::of(StepKind::Command, &command));
         let layer = site.stack(&prepared.layer, "precheck").await?;
-        let socket = self.gateway.open(Door::Check)?;
+        let entrance = self.gateway.open(Door::Check);
         site.underway.begin(&command);
         let finished = sandbox::run(
-            &site.sandbox(AGENT, &layer, &socket),
+            &site.sandbox(AGENT, &layer, &entrance),
             Command::shell(&command),
             |_, line| site.underway.hear(line),
         )

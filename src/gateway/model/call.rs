@@ -121,7 +121,7 @@ impl Route {
         let reservation = self.meter.reserve(estimate).await?;
         self.status.failure().map_or(Ok(()), Err)?;
         request.limit_output(reservation.output_tokens, self.upstream.chat_limit_field());
-        self.meter.record().await.map_err(|error| {
+        self.meter.secure(&reservation).await.map_err(|error| {
             Cause::Machine.because(format!(
                 "The run's spend cannot be recorded, so the model was not called: {error:#}."
             ))
@@ -218,44 +218,38 @@ struct Bill {
 }
 
 impl Bill {
-    /// Thinking is not shown as it happens, so output that was never counted is charged at its limit.
     fn update(&mut self, tally: Tally) {
-        if self.tally.replace(tally) == Some(tally) {
-            return;
-        }
-        let Route {
-            prices,
-            meter,
-            status,
-            ..
-        } = &*self.route;
-        let cost = |usage: Usage| prices.rates(&self.model, usage.all_input()).cost(&usage);
+        let is_new = self.tally.replace(tally) != Some(tally);
         let limit = self.reservation.output_tokens;
-        (self.reservation.owed, self.reservation.usage) = match tally {
-            Tally::Unknown => (self.reservation.amount, Usage::default()),
-            Tally::Partial(usage) => (
-                cost(Usage {
-                    output: limit,
-                    ..usage
-                }),
-                usage,
-            ),
-            Tally::Final(usage) => (cost(usage), usage),
-        };
         // The agent might take an answer that the budget cut short for a whole one.
-        if self.lowered && matches!(tally, Tally::Final(usage) if usage.output >= limit) {
-            status.cut_off(meter.exhausted(self.reservation.owed));
+        if is_new && self.lowered && matches!(tally, Tally::Final(usage) if usage.output >= limit) {
+            let failure = self.route.meter.exhausted(self.owed());
+            self.route.status.cut_off(failure);
         }
+    }
+
+    /// Thinking is not shown as it happens, so output that was never counted is charged at its limit.
+    fn owed(&self) -> Money {
+        let output = self.reservation.output_tokens;
+        let usage = match self.tally {
+            None => return Money::ZERO,
+            Some(Tally::Unknown) => return self.reservation.amount,
+            Some(Tally::Partial(usage)) => Usage { output, ..usage },
+            Some(Tally::Final(usage)) => usage,
+        };
+        let rates = self.route.prices.rates(&self.model, usage.all_input());
+        rates.cost(&usage)
     }
 
     fn waive(mut self) {
         self.tally = None;
-        self.reservation.owed = Money::ZERO;
     }
 }
 
 impl Drop for Bill {
     fn drop(&mut self) {
+        self.reservation.owed = self.owed();
+        self.reservation.usage = self.tally.and_then(Tally::usage).unwrap_or_default();
         if matches!(self.tally, Some(Tally::Unknown | Tally::Partial(_)))
             && self.reservation.owed > Money::ZERO
         {

@@ -1,31 +1,16 @@
 //! Keeps one budget. A call's worst case is set aside before the call is made.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use async_trait::async_trait;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::watch;
 
+use super::books::Books;
 use super::prices::{cost_of, tokens_for};
 use super::usage::Usage;
 use crate::run::{Cause, Failure, Host, Money, RunBudget, Spend};
 
 /// With less room than this, a model cannot think and also answer.
 const USEFUL_OUTPUT: u64 = 1100;
-const RECORDING_DELAY: Duration = Duration::from_millis(50);
-
-/// Where a meter's totals are stored.
-#[async_trait]
-pub trait Ledger: Send + Sync {
-    async fn record(&self, spend: Spend) -> anyhow::Result<()>;
-}
-
-#[async_trait]
-impl Ledger for Arc<dyn Host> {
-    async fn record(&self, spend: Spend) -> anyhow::Result<()> {
-        self.record_spend(spend).await
-    }
-}
 
 /// The worst case of a call.
 #[derive(Clone, Copy, Debug)]
@@ -50,18 +35,16 @@ impl Estimate {
 pub struct Meter {
     budget: RunBudget,
     totals: watch::Sender<Spend>,
-    ledger: Option<Arc<dyn Ledger>>,
-    /// Held while recording, so that older totals never overwrite newer ones.
-    recorded: Mutex<Spend>,
+    books: Option<Arc<Books>>,
 }
 
 impl Meter {
-    pub fn new(budget: RunBudget, ledger: Option<Arc<dyn Ledger>>) -> Self {
+    pub fn new(budget: RunBudget, host: Option<Arc<dyn Host>>) -> Self {
+        let totals = watch::Sender::default();
         Self {
+            books: host.map(|host| Books::open(host, budget.amount, totals.subscribe())),
             budget,
-            totals: watch::Sender::default(),
-            ledger,
-            recorded: Mutex::default(),
+            totals,
         }
     }
 
@@ -90,8 +73,7 @@ impl Meter {
                     .affordable(self.left(totals))
                     .filter(|tokens| *tokens >= least);
                 totals.in_flight += granted.map_or(Money::ZERO, |tokens| estimate.cost(tokens));
-                // Nobody waits for less room.
-                false
+                granted.is_some()
             });
             if let Some(output_tokens) = granted {
                 let amount = estimate.cost(output_tokens);
@@ -117,14 +99,12 @@ impl Meter {
         ))
     }
 
-    pub async fn record(&self) -> anyhow::Result<()> {
-        let mut recorded = self.recorded.lock().await;
-        let totals = self.spend();
-        if let Some(ledger) = self.ledger.as_ref().filter(|_| *recorded != totals) {
-            ledger.record(totals).await?;
-            *recorded = totals;
+    /// Returns once a crash could no longer hide `reservation`.
+    pub async fn secure(&self, reservation: &Reservation) -> anyhow::Result<()> {
+        match &self.books {
+            Some(books) => books.cover(reservation.amount).await,
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// Waits for the calls in flight to end, and records the totals.
@@ -134,26 +114,10 @@ impl Meter {
             .subscribe()
             .wait_for(|totals| totals.in_flight == Money::ZERO)
             .await;
-        self.record_or_warn().await;
+        if let Some(books) = &self.books {
+            books.close().await;
+        }
         self.spend()
-    }
-
-    /// Whatever changes `totals` meanwhile records them itself, so calls that follow at once cost one sync each.
-    async fn record_soon(self: Arc<Self>, totals: Spend) {
-        tokio::time::sleep(RECORDING_DELAY).await;
-        if self.spend() == totals {
-            self.record_or_warn().await;
-        }
-    }
-
-    /// The ledger still holds the reservation, which is no less, so a failure loses no spend.
-    async fn record_or_warn(&self) {
-        if let Err(error) = self.record().await {
-            tracing::warn!(
-                error = format!("{error:#}"),
-                "a model call's cost was not recorded"
-            );
-        }
     }
 
     fn left(&self, totals: &Spend) -> Money {
@@ -178,8 +142,5 @@ impl Drop for Reservation {
             totals.input_tokens = totals.input_tokens.saturating_add(self.usage.all_input());
             totals.output_tokens = totals.output_tokens.saturating_add(self.usage.output);
         });
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn(self.meter.clone().record_soon(self.meter.spend()));
-        }
     }
 }

@@ -1,13 +1,15 @@
 //! A model behind a meter.
 
+mod books;
 mod call;
 mod choice;
-mod conversation;
+
 mod farewell;
 mod meter;
 mod prices;
 mod proxy;
 mod question;
+mod repeats;
 mod request;
 mod retry;
 mod strip;
@@ -19,17 +21,18 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 pub use self::choice::ModelChoice;
-pub use self::meter::Ledger;
+
 pub use self::upstream::{Endpoint, test_key};
 
 use self::call::Route;
-use self::conversation::Conversations;
+
 use self::meter::Meter;
 use self::prices::Prices;
+use self::repeats::Repeats;
 use self::upstream::Upstream;
 use super::status::Status;
 use crate::config::{AgentKind, Loop};
-use crate::run::{Failure, Mask, RunBudget, Spend};
+use crate::run::{Failure, Host, Mask, RunBudget, Spend};
 use crate::settings::Settings;
 
 /// A request is held whole until its answer begins.
@@ -42,33 +45,29 @@ pub struct Model {
     meter: Arc<Meter>,
     status: Arc<Status>,
     places: Semaphore,
-    conversations: Conversations,
+    repeats: Repeats,
 }
 
 impl Model {
     /// The operator's default model, outside any run.
-    pub fn usual(
-        settings: &Settings,
-        budget: RunBudget,
-        ledger: Option<Arc<dyn Ledger>>,
-    ) -> Result<Self, Failure> {
+    pub fn usual(settings: &Settings, budget: RunBudget) -> Result<Self, Failure> {
         let definition = Loop {
             agent: Some(AgentKind::Builtin),
             ..Loop::default()
         };
         let status = Status::new(Mask::new(settings.known_secrets()), None);
-        Self::new(&definition, settings, budget, ledger, Arc::new(status))
+        Self::new(&definition, settings, budget, None, Arc::new(status))
     }
 
     pub(super) fn new(
         definition: &Loop,
         settings: &Settings,
         budget: RunBudget,
-        ledger: Option<Arc<dyn Ledger>>,
+        host: Option<Arc<dyn Host>>,
         status: Arc<Status>,
     ) -> Result<Self, Failure> {
         let choice = ModelChoice::new(definition, settings)?;
-        let meter = Arc::new(Meter::new(budget, ledger));
+        let meter = Arc::new(Meter::new(budget, host));
         let mut providers = vec![(
             choice.provider.as_str(),
             &settings.providers[&choice.provider],
@@ -92,7 +91,7 @@ impl Model {
             meter,
             status,
             places: Semaphore::new(MOST_REQUESTS_HELD),
-            conversations: Conversations::default(),
+            repeats: Repeats::default(),
         })
     }
 

@@ -53,7 +53,7 @@ impl Model {
         let inference = Inference::parse(
             protocol,
             &body.map_err(|_| Rejection::TooLarge)?,
-            &self.conversations,
+            &self.repeats,
         )
         .map_err(Rejection::Invalid)?;
         let model = &inference.model;

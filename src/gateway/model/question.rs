@@ -16,7 +16,7 @@ impl Model {
     pub async fn ask(&self, system: &str, user: &str) -> Result<String, Failure> {
         let (protocol, model) = (self.choice.protocol, &self.choice.model);
         let question = question(protocol, model, system, user).to_string();
-        let question = Inference::parse(protocol, question.as_bytes(), &self.conversations)
+        let question = Inference::parse(protocol, question.as_bytes(), &self.repeats)
             .map_err(|error| Cause::Work.because(error))?;
         let response = self.routes[0].call(question, &HeaderMap::new()).await?;
         let status = response.status();

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::conversation::{self, Conversations, Turns};
-use super::strip::{Surcharges, strip};
+use super::repeats::{self, List, Repeats};
+use super::strip::{Surcharges, caches_for_an_hour, strip, strip_turn};
 use crate::settings::Protocol;
 
 /// Agents ask for far more than an answer needs, and all of it would have to be set aside.
@@ -23,44 +23,41 @@ const LONGEST_MODEL_NAME: usize = 200;
 pub struct Inference {
     pub protocol: Protocol,
     pub model: String,
-    /// All but the turns.
+    /// All but the items of the two lists.
     body: Map<String, Value>,
-    turns: Arc<Turns>,
+    turns: Arc<List>,
+    tools: Arc<List>,
     bytes: u64,
     surcharges: Surcharges,
 }
 
 impl Inference {
     /// The error is for the client.
-    pub fn parse(
-        protocol: Protocol,
-        bytes: &[u8],
-        earlier: &Conversations,
-    ) -> Result<Self, String> {
-        let field = conversation::field(protocol);
-        let (mut turns, mut body) = match earlier.resume(field, bytes) {
-            Some(resumed) => resumed,
-            None => (Turns::default(), conversation::read(bytes)?),
+    pub fn parse(protocol: Protocol, bytes: &[u8], earlier: &Repeats) -> Result<Self, String> {
+        let conversation = match protocol {
+            Protocol::Anthropic | Protocol::Chat => "messages",
+            Protocol::Responses => "input",
         };
+        let ([mut turns, mut tools], mut body) = earlier.read(bytes, [conversation, "tools"])?;
         let model = body.get("model").and_then(Value::as_str);
         let model = model
             .filter(|name| name.len() <= LONGEST_MODEL_NAME)
             .ok_or("the request names no model")?
             .to_owned();
-        if let Some(Value::Array(new_turns)) = body.get_mut(field) {
-            for turn in std::mem::take(new_turns) {
-                turns.check_and_add(protocol, turn);
-            }
-        }
+        turns.take_from(&mut body, |turn, sum| strip_turn(protocol, turn, sum));
         let mut surcharges = turns.surcharges();
         strip(protocol, &mut body, &mut surcharges);
-        let turns = Arc::new(turns);
-        earlier.keep(turns.clone());
+        tools.take_from(&mut body, |tool, sum| {
+            sum.caches_for_an_hour |= caches_for_an_hour(&tool);
+            Some(tool)
+        });
+        surcharges.caches_for_an_hour |= tools.surcharges().caches_for_an_hour;
         Ok(Self {
             protocol,
             model,
             body,
-            turns,
+            turns: earlier.keep(turns),
+            tools: earlier.keep(tools),
             bytes: bytes.len() as u64,
             surcharges,
         })
@@ -130,8 +127,7 @@ impl Inference {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.turns
-            .write_into(self.body.clone().into(), self.protocol)
+        repeats::write(self.body.clone().into(), [&self.tools, &self.turns])
     }
 
     /// The fields that the providers' counting endpoints take.
@@ -153,6 +149,6 @@ impl Inference {
         let fields = COUNTED
             .into_iter()
             .filter_map(|field| Some((field, self.body.get(field)?.clone())));
-        self.turns.write_into(fields.collect(), self.protocol)
+        repeats::write(fields.collect(), [&self.tools, &self.turns])
     }
 }

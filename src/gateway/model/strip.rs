@@ -108,7 +108,7 @@ pub fn strip(protocol: Protocol, body: &mut Map<String, Value>, surcharges: &mut
     surcharges.caches_for_an_hour |= body.values().any(caches_for_an_hour);
 }
 
-fn caches_for_an_hour(value: &Value) -> bool {
+pub fn caches_for_an_hour(value: &Value) -> bool {
     match value {
         Value::Object(fields) => fields
             .iter()

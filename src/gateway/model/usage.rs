@@ -97,7 +97,7 @@ impl Tally {
             .map_or(Self::Unknown, Self::Final)
     }
 
-    fn usage(self) -> Option<Usage> {
+    pub fn usage(self) -> Option<Usage> {
         match self {
             Self::Unknown => None,
             Self::Partial(usage) | Self::Final(usage) => Some(usage),

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use super::overlay;
 use super::toolchains::{SYSTEM, Toolchains};
-use super::{SOCKET, overlay};
 use crate::sandbox::{FIRST_PROCESS, HOME, PROGRAM, Spec, WORKSPACE, WorkTree};
 
 const ISOLATION: &str = "--unshare-all --unshare-user --disable-userns --uid 1000 --gid 1000 \
@@ -57,9 +57,7 @@ impl Arguments {
             it.add(&[&"--tmpfs", folder]);
         }
         it.bind(spec, "--ro-bind", &program(spec)?, PROGRAM.as_ref())?;
-        if let Some(socket) = &spec.gateway {
-            it.bind(spec, "--ro-bind", socket, SOCKET.as_ref())?;
-        }
+
         for bind in &spec.binds {
             it.bind(spec, "--ro-bind", &bind.host, &bind.inside)?;
         }

@@ -5,6 +5,7 @@ mod cgroup;
 mod disk;
 mod init;
 mod overlay;
+mod port;
 mod probe;
 mod process;
 mod running;
@@ -20,9 +21,6 @@ pub use running::{Running, start};
 
 use super::{Command, Ending, Environment, Limits, Service, Stream};
 
-/// The gateway's socket, as a sandbox sees it.
-const SOCKET: &str = "/run/loops/gateway.sock";
-
 /// The one line that the host sends to the first process. Secrets travel here, never in arguments.
 #[derive(Serialize, Deserialize)]
 struct Plan {
@@ -30,7 +28,6 @@ struct Plan {
     services: Vec<Service>,
     command: Command,
     limits: Limits,
-    bridge: bool,
 }
 
 /// The lines that the first process sends to the host.

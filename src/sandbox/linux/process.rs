@@ -12,8 +12,9 @@ use parking_lot::Mutex;
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, pidfd_send_signal};
 use tokio::io::AsyncReadExt;
+use tokio::net::UnixStream;
 use tokio::net::unix::pipe::Receiver;
-use tokio::process::{ChildStdin, ChildStdout};
+use tokio::process::ChildStdout;
 
 use super::bubblewrap::Arguments;
 use super::cgroup::Cgroup;
@@ -28,8 +29,8 @@ pub struct Process {
 }
 
 pub struct Pipes {
-    /// The first process ends when this closes, and so also when Loops is killed.
-    pub plan: ChildStdin,
+    /// The port comes out and the plan goes in. The first process ends when this closes, and so also when Loops is killed.
+    pub lifeline: UnixStream,
     pub reports: ChildStdout,
     pub info: Receiver,
 }
@@ -61,7 +62,9 @@ impl Process {
         let mut command = Command::new(program);
         // In a group of its own, Ctrl-C reaches only Loops, which then ends the sandbox in order.
         command.args(words).env_clear().process_group(0);
-        command.stdin(Stdio::piped());
+        let (lifeline, its_end) = std::os::unix::net::UnixStream::pair()?;
+        lifeline.set_nonblocking(true)?;
+        command.stdin(OwnedFd::from(its_end));
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let before_exec = move || {
             for descriptor in &descriptors {
@@ -78,7 +81,7 @@ impl Process {
             .context(failure)?;
 
         let pipes = Pipes {
-            plan: ChildStdin::from_std(child.stdin.take().context("no standard input")?)?,
+            lifeline: UnixStream::from_std(lifeline)?,
             reports: ChildStdout::from_std(child.stdout.take().context("no standard output")?)?,
             info: Receiver::from_owned_fd(info.into())?,
         };

@@ -7,13 +7,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
-use tokio::process::{ChildStdin, ChildStdout};
+use tokio::net::UnixStream;
+use tokio::process::ChildStdout;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::probe::advice;
 use super::process::Process;
 use super::toolchains::Toolchains;
 use super::watchdog::Watchdog;
-use super::{Plan, Report};
+use super::{Plan, Report, port};
 use crate::sandbox::{
     Awaited, Command, Ending, Environment, Error, Event, GATEWAY_URL, HOME, Limit, Spec, Tail,
     WorkTree,
@@ -23,7 +25,8 @@ use crate::sandbox::{
 pub struct Running {
     process: Arc<Process>,
     watchdog: Watchdog,
-    lifeline: ChildStdin,
+    lifeline: UnixStream,
+    _port: Option<AbortOnDropHandle<()>>,
     reports: Lines<BufReader<ChildStdout>>,
     lines: VecDeque<Event>,
     output_bytes: u64,
@@ -52,12 +55,15 @@ async fn launch(spec: &Spec, command: Command) -> Result<Running> {
         bail!("{complaints}. {}", advice(&complaints));
     };
 
+    let listener = port::take_over(&pipes.lifeline).context("taking the gateway's port")?;
+    let lead = |gateway| AbortOnDropHandle::new(tokio::spawn(port::lead(listener, gateway)));
     let limits = spec.machine.limits;
     let watchdog = Watchdog::start(process.clone(), proc?, writable, limits)?;
     let mut running = Running {
         process,
         watchdog,
-        lifeline: pipes.plan,
+        lifeline: pipes.lifeline,
+        _port: spec.gateway.clone().map(lead),
         reports,
         lines: VecDeque::new(),
         output_bytes: 0,
@@ -70,7 +76,6 @@ async fn launch(spec: &Spec, command: Command) -> Result<Running> {
         services: spec.services.clone(),
         command,
         limits,
-        bridge: spec.gateway.is_some(),
     })?;
     running.lifeline.write_all((plan + "\n").as_bytes()).await?;
     Ok(running)

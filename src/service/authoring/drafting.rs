@@ -41,7 +41,6 @@ impl Service {
                 amount: held.amount,
                 name,
             },
-            None,
         );
         let drafted = match &model {
             Ok(model) => {

@@ -181,11 +181,14 @@ async fn see_through(
         settings.allow_full,
         cancel.clone(),
     ));
+    let end_work = cancel.child_token();
     let listen = async {
-        while let Some(Ok(Some(ToRunner::Reply { id, result }))) =
-            cancel.run_until_cancelled(link.next()).await
-        {
-            host.deliver(id, result);
+        while let Some(Ok(Some(message))) = cancel.run_until_cancelled(link.next()).await {
+            match message {
+                ToRunner::Reply { id, result } => host.deliver(id, result),
+                ToRunner::Cancel => end_work.cancel(),
+                ToRunner::Job(_) => break,
+            }
         }
         cancel.cancel();
         drop(link);
@@ -193,12 +196,15 @@ async fn see_through(
     let work = async {
         let mut proposal = match objection(&job, &settings) {
             Some(failure) => Proposal::failed(failure),
-            None => execute(job, settings.clone(), host.clone(), cancel.clone()).await,
+            None => execute(job, settings.clone(), host.clone(), end_work.clone()).await,
         };
         match &proposal.outcome {
-            _ if cancel.is_cancelled() => return tracing::warn!("run {run} was stopped"),
+            _ if end_work.is_cancelled() => tracing::warn!("run {run} was stopped"),
             Outcome::Failed(failure) => tracing::warn!("run {run} failed: {failure}"),
             _ => tracing::info!("run {run} is done, and goes to the server"),
+        }
+        if cancel.is_cancelled() {
+            return;
         }
         let pack = std::mem::take(&mut proposal.pack);
         let parts = pack

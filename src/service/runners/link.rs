@@ -33,6 +33,8 @@ const QUEUED_MESSAGES: usize = 256;
 #[serde(rename_all = "kebab-case")]
 pub enum ToRunner {
     Job(Box<Job>),
+    /// End the work, and say what it has cost.
+    Cancel,
     Reply {
         id: u64,
         result: Result<Value, String>,

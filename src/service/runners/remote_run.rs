@@ -1,6 +1,7 @@
 //! A run on a connected computer, as the server's worker sees it: a job goes out, and a proposal comes back.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -20,6 +21,8 @@ use crate::workspace::MAX_PACK_BYTES;
 
 /// More than one sandbox's connections can make.
 const MOST_OPEN_CALLS: usize = 256;
+/// A cancelled computer has this long to say what it spent. Otherwise all that it set aside counts.
+const LAST_WORDS: Duration = Duration::from_millis(1500);
 
 pub(super) struct RemoteRun {
     pub service: Arc<Service>,
@@ -40,6 +43,12 @@ impl RemoteRun {
         let (service, runner) = (self.service.clone(), self.runner.clone());
         let computer = the_computer(&runner.owner, &runner.name);
         let repository_id = self.repository.id;
+        let outgoing = self.link.outgoing.clone();
+        let given_up = async {
+            cancel.cancelled().await;
+            let _ = outgoing.try_send(ToRunner::Cancel);
+            tokio::time::sleep(LAST_WORDS).await;
+        };
         let exchange = async {
             if matches!(job.definition.repos, Some(Repos::Across(_))) {
                 return Err(Cause::Work.because("A connected computer reads one repository, so `runs-on` cannot go with `repos: across`."));
@@ -59,7 +68,7 @@ impl RemoteRun {
             }
         };
         let result = tokio::select! {
-            () = cancel.cancelled() => Err(Cause::Cancelled.because("The run was cancelled.")),
+            () = given_up => Err(Cause::Cancelled.because("The run was cancelled.")),
             failure = service.withdrawal(&runner, Some(repository_id)) => Err(failure),
             result = exchange => result,
         };
@@ -119,10 +128,17 @@ impl RemoteRun {
                         "over {MOST_OPEN_CALLS} calls at once"
                     );
                     let (answers, outgoing) = (answers.clone(), self.link.outgoing.clone());
-                    calls.spawn(async move {
+                    // Older totals must never overwrite newer ones.
+                    let keeps_its_place = matches!(request, Request::RecordSpend(_));
+                    let answering = async move {
                         let result = answers.answer(request).await;
-                        outgoing.send(ToRunner::Reply { id, result }).await.is_ok()
-                    });
+                        let _ = outgoing.send(ToRunner::Reply { id, result }).await;
+                    };
+                    if keeps_its_place {
+                        answering.await;
+                    } else {
+                        calls.spawn(answering);
+                    }
                 }
                 ToServer::Pack(part) => {
                     BASE64_STANDARD

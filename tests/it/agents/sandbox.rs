@@ -100,16 +100,20 @@ async fn binds_are_read_only() {
 #[tokio::test]
 async fn the_loopback_port_leads_to_the_gateway() {
     let mut rig = Rig::new();
-    let gateway = tokio::net::UnixListener::bind(rig.path("socket")).unwrap();
-    rig.spec.gateway = Some(rig.path("socket"));
+    let (connections, mut gateway) = tokio::sync::mpsc::channel(1);
+    rig.spec.gateway = Some(connections);
     let answer = async {
-        let (mut connection, _) = gateway.accept().await.unwrap();
+        let mut connection = gateway.recv().await.unwrap();
         assert_eq!(connection.read_u8().await.unwrap(), b'?');
         connection.write_all(b"yes\n").await.unwrap();
     };
     let script = "exec 3<>/dev/tcp/127.0.0.1/8787; printf ? >&3; cat <&3; echo $https_proxy";
     let (output, ()) = tokio::join!(rig.output(script), answer);
     assert_eq!(output, "yes\nhttp://127.0.0.1:8787\n");
+
+    // Nothing keeps the port of a sandbox that has ended.
+    drop(rig);
+    assert!(gateway.recv().await.is_none());
 }
 
 fn service(run: &str, ready: &str) -> Vec<Service> {

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use async_trait::async_trait;
 use axum::Json;
 use axum::response::IntoResponse;
 use futures_util::future::join_all;
-use loops::gateway::{Ledger, Model};
-use loops::run::{Cause, Money, RunBudget, Spend};
+use loops::run::{Cause, Money};
 use loops::settings::Protocol;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -226,34 +224,4 @@ async fn a_small_document_is_not_taken_for_a_cheap_one() {
         429
     );
     assert_eq!(provider.last().path, "/v1/messages/count_tokens");
-}
-
-struct FullDisk;
-
-#[async_trait]
-impl Ledger for FullDisk {
-    async fn record(&self, _: Spend) -> anyhow::Result<()> {
-        anyhow::bail!("the disk is full")
-    }
-}
-
-#[tokio::test]
-async fn a_call_that_cannot_be_recorded_is_not_made() {
-    let provider = Server::answering(ANTHROPIC, 100, 7).await;
-    let budget = RunBudget {
-        amount: Money::dollars(5),
-        name: "five dollars".into(),
-    };
-    let model = Model::usual(
-        &provider.settings(ANTHROPIC),
-        budget,
-        Some(Arc::new(FullDisk)),
-    )
-    .unwrap();
-    assert_says(
-        &model.ask("Be brief.", "Well?").await.unwrap_err().reason,
-        "the disk is full",
-    );
-    assert!(provider.seen().is_empty());
-    assert_eq!(model.spend(), Spend::default());
 }

@@ -1,5 +1,6 @@
 //! A gateway with an open door, and a provider whose every byte the test chooses.
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,11 +10,12 @@ use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, StatusCode, Uri};
-use loops::gateway::{Door, Gateway, Socket};
+use loops::gateway::{Door, Entrance, Gateway};
 use loops::run::{Job, Money};
 use loops::settings::{Price, Protocol, Provider, Settings};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::net::TcpSocket;
 use url::Url;
 
 use crate::support::host::{RecordingHost, definition, job};
@@ -200,7 +202,8 @@ pub fn job_with(keys: &str) -> Job {
 pub struct Run {
     pub gateway: Gateway,
     pub host: Arc<RecordingHost>,
-    pub socket: Socket,
+    entrance: Entrance,
+    pub address: SocketAddr,
     pub client: reqwest::Client,
 }
 
@@ -213,23 +216,24 @@ impl Run {
         let host = Arc::new(RecordingHost::default());
         host.state().permissions = Some(job.definition.permissions);
         let gateway = Gateway::start(job, settings, host.clone()).await.unwrap();
-        let socket = gateway.open(Door::Work).unwrap();
-        let client = client_of(&socket);
+        let entrance = gateway.open(Door::Work);
+        let client = reqwest::Client::builder().tls_certs_only([]).no_proxy();
         Self {
             gateway,
             host,
-            socket,
-            client,
+            address: port_for(&entrance),
+            entrance,
+            client: client.build().unwrap(),
         }
     }
 
     pub fn enter(&mut self, door: Door) {
-        self.socket = self.gateway.open(door).unwrap();
-        self.client = client_of(&self.socket);
+        self.entrance = self.gateway.open(door);
+        self.address = port_for(&self.entrance);
     }
 
     pub fn post(&self, path: &str) -> reqwest::RequestBuilder {
-        self.client.post(format!("http://127.0.0.1:8787{path}"))
+        self.client.post(format!("http://{}{path}", self.address))
     }
 
     /// Calls the model with `fields` over a small streamed request.
@@ -290,9 +294,18 @@ impl Run {
     }
 }
 
-fn client_of(socket: &Socket) -> reqwest::Client {
-    let builder = reqwest::Client::builder().tls_certs_only([]);
-    builder.unix_socket(socket.path()).build().unwrap()
+/// A port that leads to `entrance`, as a sandbox's does.
+fn port_for(entrance: &Entrance) -> SocketAddr {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let (listener, connections) = (socket.listen(1024).unwrap(), entrance.connections());
+    let address = listener.local_addr().unwrap();
+    tokio::spawn(async move {
+        while let Ok((connection, _)) = listener.accept().await
+            && connections.send(connection).await.is_ok()
+        {}
+    });
+    address
 }
 
 #[track_caller]

@@ -60,6 +60,11 @@ async fn cached_tokens_are_counted_once_at_their_own_price() {
     }
 }
 
+/// The ledger is kept a quarter ahead of it.
+fn first_worst_case(run: &Run) -> Money {
+    Money((run.host.state().spends[0].in_flight.0 * 4 + 4) / 5)
+}
+
 #[tokio::test]
 async fn caching_for_an_hour_is_reserved_at_its_higher_price() {
     let provider = Server::answering(Protocol::Anthropic, 100, 7).await;
@@ -70,7 +75,7 @@ async fn caching_for_an_hour_is_reserved_at_its_higher_price() {
         let part = json!({"type": "text", "text": "Hello", "cache_control": {"ttl": ttl}});
         let fields = json!({"max_tokens": 1, "messages": [{"role": "user", "content": [part]}]});
         run.infer(Protocol::Anthropic, fields).await;
-        run.host.state().spends[0].in_flight - Money(100)
+        first_worst_case(&run) - Money(100)
     };
     let usual = reserved_for_input("5m").await;
     assert_eq!(reserved_for_input("1h").await, usual + usual);
@@ -115,7 +120,7 @@ async fn a_cut_stream_is_charged_the_most_that_it_could_have_cost() {
         )
         .await;
         let spent = run.gateway.close().await.spent;
-        let reserved = run.host.state().spends[0].in_flight;
+        let reserved = first_worst_case(&run);
         // Only Anthropic counts the input at the start.
         let expected = if protocol == Protocol::Anthropic {
             Money(201_000)
@@ -258,7 +263,7 @@ async fn a_question_is_answered_and_metered_in_each_protocol() {
             amount: Money::dollars(1),
             name: "a dollar".into(),
         };
-        let model = Model::usual(&provider.settings(protocol), budget, None).unwrap();
+        let model = Model::usual(&provider.settings(protocol), budget).unwrap();
         assert_eq!(model.ask("Be brief.", "Is it tidy?").await.unwrap(), "Yes");
         assert_eq!(model.spend().spent, Money(1700));
         let asked = provider.last().body.to_string();

@@ -1,5 +1,6 @@
 //! The gateway as a sandbox meets it, over its socket.
 
+mod books;
 mod budget;
 mod choice;
 mod clients;

@@ -5,7 +5,7 @@ use loops::config::Selection;
 use loops::gateway::{Door, Reach, is_public};
 use loops::settings::Settings;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
+use tokio::net::TcpStream;
 
 use super::harness::*;
 
@@ -82,8 +82,8 @@ async fn site() -> (Server, Settings) {
     (site, settings)
 }
 
-async fn send(run: &Run, head: &str) -> UnixStream {
-    let mut connection = UnixStream::connect(run.socket.path()).await.unwrap();
+async fn send(run: &Run, head: &str) -> TcpStream {
+    let mut connection = TcpStream::connect(run.address).await.unwrap();
     connection
         .write_all(format!("{head}\r\n\r\n").as_bytes())
         .await
@@ -91,7 +91,7 @@ async fn send(run: &Run, head: &str) -> UnixStream {
     connection
 }
 
-async fn rest_of(mut connection: UnixStream) -> String {
+async fn rest_of(mut connection: TcpStream) -> String {
     let mut text = String::new();
     connection.read_to_string(&mut text).await.unwrap();
     text
@@ -106,7 +106,7 @@ async fn fetch(run: &Run, site: &Server) -> String {
 }
 
 /// The connection, and the status that `CONNECT` got.
-async fn tunnel(run: &Run, site: &Server) -> (UnixStream, String) {
+async fn tunnel(run: &Run, site: &Server) -> (TcpStream, String) {
     let mut connection = send(run, &format!("CONNECT {} HTTP/1.1", site.authority())).await;
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
@@ -171,10 +171,9 @@ async fn setup_has_the_network_and_its_tunnels_end_with_it() {
     run.enter(Door::Setup);
     let (connection, status) = tunnel(&run, &site).await;
     assert_eq!(status, "200");
-    let setup_socket = run.socket.path().to_owned();
 
     run.enter(Door::Check);
     assert_eq!(rest_of(connection).await, "");
-    assert!(!setup_socket.exists());
+
     assert_eq!(tunnel(&run, &site).await.1, "403");
 }

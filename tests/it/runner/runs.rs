@@ -107,6 +107,20 @@ async fn the_operators_tools_and_their_approvals_stay_on_the_server() {
 }
 
 #[tokio::test]
+async fn a_run_that_is_cancelled_between_calls_is_charged_only_what_it_spent() {
+    let desk = Desk::start("prompt: Greet.").await;
+    desk.scene.model.then([Act::shell("sleep 600")]);
+    let _runner = desk.runner();
+    let issue = desk.run_now().await;
+    let has_paid = async || (desk.scene.runs().await.pop()?.cost > Money::ZERO).then_some(());
+    desk.scene.until(has_paid).await;
+    let paid = desk.scene.last_run().await.cost;
+    desk.scene.repo.comment("writer", issue, "/loops cancel");
+    let run = desk.ended().await;
+    assert_eq!((run.state, run.cost), (RunState::Cancelled, paid));
+}
+
+#[tokio::test]
 async fn cancelling_stops_the_work_on_the_computer_and_frees_it() {
     let desk = Desk::start("prompt: Greet.").await;
     desk.scene

@@ -2,7 +2,6 @@
 //!
 //! Nothing inside can signal or trace it, and when it exits the kernel kills all the others.
 
-mod bridge;
 mod children;
 mod services;
 
@@ -17,7 +16,7 @@ use rustix::process::{
 };
 
 use self::children::Children;
-use super::{Plan, Report};
+use super::{Plan, Report, port};
 use crate::sandbox::{Command, Ending, Limits, Stream};
 
 pub fn first_process() -> Result<()> {
@@ -29,6 +28,7 @@ pub fn first_process() -> Result<()> {
     // When the host runs out of memory, the kernel should take a run and not the server.
     let _ = fs::write("/proc/self/oom_score_adj", "1000");
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    port::hand_over(io::stdin()).context("opening the gateway's port")?;
     report(&Report::Ready)?;
 
     let mut line = String::new();
@@ -85,9 +85,6 @@ fn restrict(limits: &Limits) -> io::Result<()> {
 }
 
 async fn carry_out(plan: Plan) -> Result<i32> {
-    if plan.bridge {
-        bridge::open().await?;
-    }
     let mut children = Children::new(plan.env)?;
     let mut services = Vec::new();
     for service in &plan.services {
