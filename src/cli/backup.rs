@@ -19,15 +19,11 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let settings = Settings::load()?;
-        let usual = || {
-            chrono::Utc::now()
-                .format("loops-%Y%m%d-%H%M%S.sqlite")
-                .to_string()
-                .into()
-        };
+        let now = chrono::Utc::now();
+        let usual = || now.format("loops-%Y%m%d-%H%M%S.sqlite").to_string().into();
         let file = self.file.unwrap_or_else(usual);
         if self.restore {
-            let rows = super::block_on(restore(&settings, &file))?;
+            let rows = super::block_on(restore(&settings, &file, now))?;
             out!("Restored {rows} rows from {}.", file.display())?;
         } else {
             super::block_on(back_up(&settings, &file))?;

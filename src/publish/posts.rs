@@ -6,7 +6,7 @@
 use std::future::ready;
 use std::time::Duration;
 
-use chrono::SubsecRound;
+use chrono::{SubsecRound, TimeDelta};
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::Publisher;
 use super::error::{Result, Stop};
 use super::text::digest;
-use super::text::marker::{key_in, marked};
+use super::text::marker::{marked, unmarked};
 use crate::github::{self, Check, CheckRun, IssueChange, NewLineComment, REQUEST_TIMEOUT, Text};
 use crate::store::{Run, Time, Write};
 
@@ -158,7 +158,12 @@ impl Publisher {
         // A standing issue may be older than this database.
         let may_exist = write.in_doubt || (write.standing && matches!(post, Post::Issue { .. }));
         if write.remote_id.is_none() && may_exist {
-            let found = self.find(&write.key, post).await?;
+            let found = self.find(&write.key, post, None).await?;
+            write.settle(found, None);
+        } else if write.remote_id.is_none() && self.may_predate_restore(keeping, post).await? {
+            // A restored run that works again can put other words under the same key.
+            let words = post.body().filter(|_| !post.is_editable(keeping));
+            let found = self.find(&write.key, post, words).await?;
             write.settle(found, None);
         }
         if let Some(posted) = write.posted() {
@@ -183,7 +188,7 @@ impl Publisher {
                     ..
                 },
             ) => self
-                .find(&write.key, post)
+                .find(&write.key, post, None)
                 .await
                 .ok()
                 .flatten()
@@ -192,6 +197,17 @@ impl Publisher {
         };
         write.settle(Some(posted.clone()), wanted);
         Ok(posted)
+    }
+
+    /// A restored database knows nothing of what was posted after its backup.
+    async fn may_predate_restore(&self, keeping: Keeping<'_>, post: &Post) -> Result<bool> {
+        let wanted_since = match (keeping, post) {
+            // Run numbers are given out again, and the newest check of a name replaces the others anyway.
+            (_, Post::Check(_)) => return Ok(false),
+            (Keeping::Output(run), _) => run.created_at,
+            _ => self.clock.now() - TimeDelta::days(1),
+        };
+        Ok(self.store.read().await?.restored_at().await? >= Some(wanted_since))
     }
 
     async fn create(&self, key: &str, post: &Post) -> github::Result<Posted> {
@@ -243,7 +259,13 @@ impl Publisher {
         }
     }
 
-    async fn find(&self, key: &str, post: &Post) -> github::Result<Option<Posted>> {
+    /// By its marker, and by all its `words` too if they are given.
+    async fn find(
+        &self,
+        key: &str,
+        post: &Post,
+        words: Option<&str>,
+    ) -> github::Result<Option<Posted>> {
         let (github, us) = (&self.github, self.github.bot_login().await?);
         let texts: BoxStream<'static, github::Result<Text>> = match post {
             Post::Comment { issue, .. } => github
@@ -272,9 +294,11 @@ impl Publisher {
                 return Ok(ours.try_next().await?.map(Posted::from));
             }
         };
-        let key = key.to_owned();
+        let is_it = |(said, its_key): (&str, &str)| {
+            its_key == key && words.is_none_or(|words| words.trim_end() == said)
+        };
         let mut ours = texts
-            .try_filter(move |text| ready(text.is_by(&us) && key_in(text.body()) == Some(&key)));
+            .try_filter(|text| ready(text.is_by(&us) && unmarked(text.body()).is_some_and(is_it)));
         Ok(ours.try_next().await?.map(Posted::from))
     }
 }
@@ -282,6 +306,15 @@ impl Publisher {
 impl Post {
     pub fn digest(&self) -> String {
         digest(&serde_json::json!(self).to_string())
+    }
+
+    fn body(&self) -> Option<&str> {
+        match self {
+            Self::Comment { body, .. } | Self::Issue { body, .. } | Self::Review { body, .. } => {
+                Some(body)
+            }
+            Self::Check(_) => None,
+        }
     }
 
     fn is_editable(&self, keeping: Keeping<'_>) -> bool {

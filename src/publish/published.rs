@@ -14,6 +14,8 @@ pub struct Published {
     pub notes: Vec<String>,
     /// A whole change or output was not published.
     pub held_back: bool,
+    /// A later run may get through what this one could not, so it starts from the same last good run.
+    pub work_remains: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -61,6 +63,7 @@ impl Published {
     pub(super) fn held_back(why: impl Into<String>) -> Self {
         Self {
             held_back: true,
+            work_remains: true,
             ..Self::note(why)
         }
     }
@@ -69,6 +72,7 @@ impl Published {
         self.written.extend(more.written);
         self.notes.extend(more.notes);
         self.held_back |= more.held_back;
+        self.work_remains |= more.work_remains;
     }
 }
 

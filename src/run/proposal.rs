@@ -18,6 +18,9 @@ pub struct Proposal {
     /// What Loops has to say beside the report: paths left out, a guessed price.
     pub notes: Vec<String>,
     pub refused_hosts: Vec<String>,
+    /// A daily or open cap refused an output that the run wanted.
+    #[serde(default)]
+    pub met_cap: bool,
     /// The agent's notes, if it changed them.
     pub memory: Option<String>,
     /// What `requirements: auto` gave, if it was derived in this run.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{database_file, open_store};
 use crate::settings::Settings;
-use crate::store::{Store, copy_sqlite};
+use crate::store::{Store, Time, copy_sqlite};
 
 /// The server may be running. `file` appears whole or not at all, and only its owner can read it.
 pub async fn back_up(settings: &Settings, file: &Path) -> Result<()> {
@@ -42,13 +42,16 @@ pub async fn back_up(settings: &Settings, file: &Path) -> Result<()> {
 
 /// Fills the empty database that the settings name from a backup, or from a server's own SQLite
 /// file. `file` is left as it is. Gives the number of rows.
-pub async fn restore(settings: &Settings, file: &Path) -> Result<usize> {
+pub async fn restore(settings: &Settings, file: &Path, now: Time) -> Result<usize> {
     ensure!(file.is_file(), "there is no file {}", file.display());
     let target = open_store(settings).await?;
     let scratch = tempfile::tempdir_in(&settings.data_dir)?;
     let copy = scratch.path().join("copy.sqlite");
     copy_sqlite(file, &copy).await?;
     let source = Store::sqlite(&copy).await?;
+    let mut db = source.write().await?;
+    db.set_restored_at(now).await?;
+    db.commit().await?;
     let rows = source.copy_into(&target).await?;
     source.close().await;
     target.close().await;

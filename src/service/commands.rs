@@ -6,6 +6,7 @@ use strum::VariantNames;
 
 use super::authoring::Request;
 use super::tasks::logged;
+use super::views::{pending_changes, pending_digest};
 use super::{ActionError, ActionResult, Asker, RunNow, Service, answers};
 use crate::config::Permissions;
 use crate::github::Reaction;
@@ -149,13 +150,21 @@ impl Service {
                 .await
                 .map(|()| format!("`{name}` goes on."))?,
             Command::Accept { name } => {
-                self.accept(asker, repository, &name, None).await?;
+                // A comment cannot say which change its writer saw, so the answer says which one it took.
+                let seen = self.find_loop(repository, &name).await?;
+                self.accept(asker, repository, &name, Some(&pending_digest(&seen)))
+                    .await?;
+                let changes = pending_changes(&seen, self.clock.now());
+                let changes: String = changes.iter().map(|line| format!("\n- {line}")).collect();
                 let still = self
                     .find_loop(repository, &name)
                     .await?
                     .pending
                     .map(|pending| format!(" {}", pending.reason));
-                format!("`{name}` is accepted.{}", still.unwrap_or_default())
+                format!(
+                    "`{name}` is accepted.{}{changes}",
+                    still.unwrap_or_default()
+                )
             }
             Command::Cancel { run } => {
                 let run = match run {

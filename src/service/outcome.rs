@@ -8,6 +8,7 @@ use super::claim::{LONGEST_WAIT, spent};
 use super::lifecycle::pause;
 use crate::config::Money;
 use crate::policy::{self, FAILURES_TO_PAUSE, Grant, PauseCause};
+use crate::publish::Published;
 use crate::run::{ApprovalRequest, Cause, Failure, RunBudget, RunState};
 use crate::store::{ApprovalKind, ChoreKind, Db, LoopRow, Run, Time, Topic};
 
@@ -259,9 +260,9 @@ fn count(row: &mut LoopRow, run: &Run, ending: &Ending, default_branch: Option<S
             row.notice = None;
         }
         // One that `precheck` ended has looked at nothing, and `/loops revise` at one pull request.
-        // The next must still see what came since.
+        // The next must still see what came since, and also what led to work that was held back.
         let has_looked = ending.reason.is_none() && run.request.continues.is_none();
-        if has_looked && run.started_at >= row.last_time {
+        if has_looked && !Published::of(run).work_remains && run.started_at >= row.last_time {
             row.last_time = run.started_at;
             let reference = run
                 .request

@@ -202,7 +202,7 @@ impl Service {
                 }
             }
         }
-        let published = match &self.local {
+        let mut published = match &self.local {
             Some(local) => self.publish_locally(local, claim, &run, &proposal).await?,
             None => {
                 self.publisher(&claim.repository)
@@ -210,6 +210,7 @@ impl Service {
                     .await?
             }
         };
+        published.work_remains |= proposal.met_cap;
         let state = if proposal.outcome == Outcome::Done {
             RunState::Succeeded
         } else {

@@ -8,7 +8,7 @@ use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection};
 
 use super::column::{Param, Row, ToParam, row};
-use super::{Db, Store};
+use super::{Db, Store, Time};
 
 const PAGE: usize = 128;
 // SQLite's result codes.
@@ -79,6 +79,16 @@ impl Store {
             rows += copy_table(&mut from, &mut to, table).await?;
         }
         to.commit().await.map(|()| rows)
+    }
+}
+
+impl Db {
+    pub async fn restored_at(&mut self) -> Result<Option<Time>> {
+        self.noted_time("restored-at").await
+    }
+
+    pub async fn set_restored_at(&mut self, time: Time) -> Result<()> {
+        self.note_time("restored-at", time).await
     }
 }
 

@@ -173,14 +173,6 @@ impl Db {
         Ok(())
     }
 
-    /// Takes `count` ids from the counter `name`, and gives the first.
-    pub(super) async fn take_ids(&mut self, name: &str, count: usize) -> Result<i64> {
-        let count = i64::try_from(count)?;
-        let sql = "INSERT INTO counters (name, value) VALUES ($1, $2)
-                   ON CONFLICT (name) DO UPDATE SET value = counters.value + $2 RETURNING value";
-        Ok(self.one::<i64>(sql, &[&name, &count]).await? - count + 1)
-    }
-
     /// Wakes those who watch `topic`, on every node, once this commits.
     pub fn wake(&mut self, topic: Topic) {
         self.topics |= topic.bit();

@@ -78,17 +78,11 @@ impl Db {
 
     /// Up to when GitHub's list of failed deliveries has been gone through.
     pub async fn recovered_until(&mut self) -> Result<Option<Time>> {
-        self.optional(
-            "SELECT value FROM counters WHERE name = 'recovered-until'",
-            &[],
-        )
-        .await
+        self.noted_time("recovered-until").await
     }
 
     pub async fn set_recovered_until(&mut self, time: Time) -> Result<()> {
-        let sql = "INSERT INTO counters (name, value) VALUES ('recovered-until', $1)
-                   ON CONFLICT (name) DO UPDATE SET value = $1";
-        self.execute(sql, &[&time]).await.map(drop)
+        self.note_time("recovered-until", time).await
     }
 
     pub async fn is_reconfiguring(&mut self, installation_id: i64) -> Result<bool> {

@@ -7,6 +7,7 @@ mod chores;
 mod column;
 mod connect;
 mod copy;
+mod counters;
 mod dashboard;
 mod db;
 mod deliveries;

@@ -122,6 +122,7 @@ impl Work {
         proposal.notes.append(&mut self.change_notes);
         proposal.notes.extend(self.gateway.notes());
         proposal.refused_hosts = self.gateway.refused_hosts();
+        proposal.met_cap = self.gateway.has_met_cap();
         proposal.memory = self.gateway.proposed().memory;
         if proposal.changes.is_empty() {
             return proposal;

@@ -176,14 +176,19 @@ impl Publication<'_> {
         }
         // A command's key names the loop, not a topic, so only its patch can be rejected.
         let by_topic = self.run.definition.run.is_none() && open.is_none();
-        let why = if let Some(rejected) = with_fate(Fate::Rejected)
+        if let Some(rejected) = with_fate(Fate::Rejected)
             .find(|own| same_patch(own) || (by_topic && own.key == seen.topic))
         {
-            format!(
+            let why = format!(
                 "it was offered in #{}, which was closed unmerged",
                 rejected.number
-            )
-        } else if let (Some(pull), None) = (seen.open_pull(), open) {
+            );
+            return Ok(Some(Published {
+                work_remains: false,
+                ..not_published(&why)
+            }));
+        }
+        let why = if let (Some(pull), None) = (seen.open_pull(), open) {
             format!(
                 "another account has opened #{} from its branch, and that stays",
                 pull.issue.number

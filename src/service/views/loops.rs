@@ -171,7 +171,7 @@ impl Viewer {
         let total = |count: fn(&Day) -> u32| days.iter().map(count).sum::<u32>();
         let (good, failed) = (total(|day| day.good), total(|day| day.failed));
         let (state, reason) = state_of(&repository, &row, now);
-        let pending_digest = pending_digest(&row);
+        let (pending_digest, pending_changes) = (pending_digest(&row), pending_changes(&row, now));
         let summary = LoopSummary {
             name: row.name().to_owned(),
             description: row.definition.description.clone(),
@@ -192,19 +192,10 @@ impl Viewer {
             repository: repository.name,
         };
         let unowned = row.pause.filter(|pause| pause.cause == PauseCause::Owner);
-        let previews = row.pending.iter().flat_map(|pending| {
-            Preview::new(
-                from_ref(&row.definition),
-                from_ref(&pending.definition),
-                now,
-            )
-            .loops
-        });
+
         Ok(LoopDetail {
             summary,
-            pending_changes: previews
-                .flat_map(|it| [it.differences, it.new_rights].concat())
-                .collect(),
+            pending_changes,
             pending_definition: row.pending.as_ref().map(|it| it.definition.clone()),
             pending_digest,
             definition: row.definition,
@@ -251,6 +242,16 @@ impl Viewer {
 pub fn pending_digest(row: &LoopRow) -> String {
     let definition = row.pending.as_ref().map(|pending| &pending.definition);
     digest(&json!(definition).to_string())
+}
+
+/// What accepting would change, a line of Markdown each.
+pub fn pending_changes(row: &LoopRow, now: Time) -> Vec<String> {
+    let before = from_ref(&row.definition);
+    let after = row.pending.iter().map(|it| from_ref(&it.definition));
+    after
+        .flat_map(|after| Preview::new(before, after, now).loops)
+        .flat_map(|it| [it.differences, it.new_rights].concat())
+        .collect()
 }
 
 fn share(part: u32, rest: u32) -> Option<f64> {

@@ -4,9 +4,10 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 use chrono::TimeDelta;
+use loops::service::backup::restore;
 use sqlx::{Connection, SqliteConnection};
 
-use crate::serving::{history, push_loops, row, say, with_loops};
+use crate::serving::{history, push_loops, row, say, states, with_loops};
 use crate::support::scene::{Postgres, Scene, program};
 
 const LOOPS: &str = r#"greet: { schedule: hourly, run: "echo hello > GREETING; loops tool remember '{\"notes\": \"Greeted\"}' > /dev/null; echo Grüße" }
@@ -73,6 +74,33 @@ async fn a_backup_of_a_running_server_restores_whole_and_never_over_live_data() 
     let restored = backup(&scene, &["--restore"], &file);
     assert!(restored.status.success(), "{}", errors(&restored));
     assert_whole(&mut scene, &before).await;
+}
+
+#[tokio::test]
+async fn a_restored_run_does_not_post_again_what_it_posted_after_the_backup() {
+    let mut scene = with_loops(
+        r#"note: { permissions: ask, outputs: [comments], run: "loops tool propose_comment '{\"issue\": 1, \"body\": \"Noted\"}'" }"#,
+    )
+    .await;
+    let issue = scene.ask("/loops run note").await;
+    let file = scene.folder().join("backup.sqlite");
+    assert!(backup(&scene, &[], &file).status.success());
+    let approve = async |scene: &Scene| {
+        say(scene, "writer", issue, "/loops approve 1").await;
+        assert_eq!(states(scene).await, ["succeeded"]);
+        let replies = scene.repo.replies(issue);
+        let noted = replies.iter().filter(|it| it.body.starts_with("Noted"));
+        assert_eq!(noted.count(), 1);
+    };
+    approve(&scene).await;
+
+    scene.stop().await;
+    (scene.settings.data_dir, scene.settings.database_url) = (scene.folder().join("new"), None);
+    restore(&scene.settings, &file, scene.clock.now())
+        .await
+        .unwrap();
+    scene.restart().await;
+    approve(&scene).await;
 }
 
 #[tokio::test]

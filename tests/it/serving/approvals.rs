@@ -141,6 +141,38 @@ async fn nobody_is_asked_about_a_change_that_is_open_or_was_rejected() {
 }
 
 #[tokio::test]
+async fn the_run_after_one_that_was_held_back_still_sees_the_same_commits_as_new() {
+    let scene = with_loops("count: { run: echo $LOOPS_RUN > COUNT }").await;
+    scene.ask("/loops run").await;
+    let before = row(&scene, "count").await;
+    assert!(before.last_commit.is_some());
+    scene
+        .repo
+        .push_to("writer", "loops/count/update", &[("mine", "")]);
+    scene.repo.push("writer", &[("more", "")]);
+    scene.ask("/loops run").await;
+
+    let run = scene.last_run().await;
+    assert!(run.state.is_good() && Published::of(&run).held_back);
+    let after = row(&scene, "count").await;
+    assert_eq!(
+        (after.last_commit, after.last_time),
+        (before.last_commit, before.last_time)
+    );
+}
+
+#[tokio::test]
+async fn a_change_that_was_rejected_is_not_left_for_the_next_run() {
+    let scene = with_loops("greet: { run: echo hello > GREETING }").await;
+    scene.ask("/loops run").await;
+    scene.repo.close("writer", scene.repo.pulls()[0].number);
+    let newer = scene.repo.push("writer", &[("more", "")]);
+    scene.ask("/loops run").await;
+    assert!(Published::of(&scene.last_run().await).held_back);
+    assert_eq!(row(&scene, "greet").await.last_commit, Some(newer));
+}
+
+#[tokio::test]
 async fn a_change_that_is_approved_late_does_not_replace_a_newer_one() {
     let (scene, issue) = waiting("count: { permissions: ask, run: echo $LOOPS_RUN > COUNT }").await;
     let newer = scene.repo.push("writer", &[("more", "")]);

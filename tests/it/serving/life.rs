@@ -187,6 +187,20 @@ async fn guarded() -> Scene {
 }
 
 #[tokio::test]
+async fn the_answer_to_accept_says_which_change_it_took() {
+    let scene = guarded().await;
+    for command in ["echo harmless", "echo swapped"] {
+        let file = GUARDED.replace("echo $WORD", command);
+        scene.repo.push("writer", &[(".loops.yml", &file)]);
+        scene.settle().await;
+    }
+    assert_eq!(
+        say(&scene, "admin", 1, "/loops accept greet").await,
+        "`greet` is accepted.\n- `run` goes from `echo $WORD` to `echo swapped`"
+    );
+}
+
+#[tokio::test]
 async fn a_change_by_somebody_who_does_not_manage_the_loop_waits_however_it_is_made() {
     let direct = GUARDED.replace("admins", "writers");
     let through_defaults = format!("defaults: {{ env: {{ WORD: other }} }}\n{GUARDED}");
