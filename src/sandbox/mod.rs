@@ -1,6 +1,7 @@
 //! Starts, limits and ends confined processes.
 
 mod folders;
+mod group;
 mod output;
 mod spec;
 
@@ -9,6 +10,7 @@ mod spec;
 mod system;
 
 pub use folders::remove;
+pub use group::kill_group;
 pub use output::{Ending, Event, Finished, Limit, Stream, Tail};
 pub use spec::*;
 pub use system::{Running, first_process, is_opaque, make_whiteout, probe, start};

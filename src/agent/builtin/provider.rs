@@ -28,7 +28,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(45);
 const SILENCE: Duration = Duration::from_secs(600);
 
 /// Fields that older models refuse, each with a word of that refusal. They are then left out.
-const OPTIONAL: [(&str, &str); 2] = [("thinking", "thinking"), ("include", "encrypted")];
+const OPTIONAL: [(&str, &str); 3] = [
+    ("thinking", "thinking"),
+    ("include", "encrypted"),
+    ("cache_control", "cache_control"),
+];
 
 /// How providers say that a conversation does not fit.
 const TOO_LONG: [&str; 6] = [

@@ -20,6 +20,7 @@ const COMPACT_AT_TOKENS: u64 = 150_000;
 const REPEATS: (u32, u32) = (5, 25);
 /// How many replies in a row may be empty or cut off.
 const NUDGES: u32 = 3;
+const CUT_OFF: &str = "Your reply was cut off. Go on, in smaller steps.";
 
 struct Session {
     provider: Provider,
@@ -59,15 +60,22 @@ impl Session {
             ensure!(reply.stop != Stop::Refused, "the model declined the task");
             let (text, stop) = (reply.text.trim().to_owned(), reply.stop);
             if !reply.calls.is_empty() {
-                nudges = 0;
-                let results = self.carry_out(&reply).await?;
+                let mut results = self.carry_out(&reply).await?;
+                match results.last_mut().filter(|_| stop == Stop::OutOfTokens) {
+                    Some(last) => {
+                        last.text += &format!("\n\n[{CUT_OFF}]");
+                        nudges += 1;
+                    }
+                    None => nudges = 0,
+                }
                 self.record([Entry::Reply(reply), Entry::Results(results)])?;
+                ensure!(nudges <= NUDGES, "the model's replies are cut off");
                 continue;
             }
             // Providers refuse a conversation that holds an empty reply.
             self.record((!text.is_empty()).then_some(Entry::Reply(reply)))?;
             let nudge = match stop {
-                Stop::OutOfTokens => "Your reply was cut off. Go on, in smaller steps.",
+                Stop::OutOfTokens => CUT_OFF,
                 _ if text.is_empty() && !self.workbench.has_finished() => {
                     "Your reply was empty. Go on with the task, or say what you did."
                 }
@@ -126,10 +134,7 @@ impl Session {
     }
 
     async fn carry_out(&mut self, reply: &Reply) -> Result<Vec<CallResult>> {
-        let mut results = Vec::new();
-        for call in &reply.calls {
-            results.push(self.workbench.carry_out(call).await);
-        }
+        let mut results = self.workbench.carry_out(&reply.calls).await;
         let round = reply.calls.iter().zip(&results);
         let round = round
             .flat_map(|(call, result)| [&call.name, &call.arguments, &result.text])

@@ -8,6 +8,7 @@ mod every_agent;
 mod limits;
 mod network;
 mod rig;
+mod routers;
 mod sandbox;
 mod scripts;
 mod trial;

@@ -81,6 +81,69 @@ async fn searching_skips_what_git_ignores() {
 }
 
 #[tokio::test]
+async fn searching_finds_all_that_is_there_however_the_place_is_named() {
+    let files = [
+        (".ignore", "*.rs\n"),
+        ("src/deep/a.rs", "main\n"),
+        ("src/b.md", "main\n"),
+        ("wide", "m\0a\0i\0n\0"),
+    ];
+    let grep = |path: &str, glob: &str| {
+        (
+            "grep",
+            json!({"pattern": "main", "path": path, "glob": glob}),
+        )
+    };
+    let calls = [
+        (
+            "write_file",
+            json!({"path": ".gitignore", "content": "deep"}),
+        ),
+        grep("wide", ""),
+        grep("src/deep/a.rs", "*.rs"),
+        grep("src", "src/**/*.rs"),
+        grep("./src/", "deep/*"),
+        grep("/workspace", "src/deep/*"),
+        grep("src", "!src/*.md"),
+    ];
+    let (_, _, [_, wide, results @ ..]) = call(&files, calls).await;
+    assert_eq!(wide, "wide is a binary file");
+    assert_eq!(results, ["src/deep/a.rs:1:main"; 5]);
+}
+
+#[tokio::test]
+async fn a_file_keeps_its_usual_line_ends_and_its_mark() {
+    let files = [("stray", "a\nb\r\nc\n"), ("windows", "\u{feff}one\r\n")];
+    let calls = [
+        (
+            "edit_file",
+            json!({"path": "stray", "old": "c", "new": "c\nd"}),
+        ),
+        (
+            "write_file",
+            json!({"path": "windows", "content": "one\ntwo\n"}),
+        ),
+    ];
+    let (trial, proposal, _) = call(&files, calls).await;
+    let written = [
+        text("stray", "a\nb\r\nc\nd\n"),
+        text("windows", "\u{feff}one\r\ntwo\r\n"),
+    ];
+    assert_eq!(trial.bench.changed(&proposal, 0), written);
+}
+
+#[tokio::test]
+async fn a_report_that_was_written_before_a_failure_does_not_finish_the_run() {
+    let calls = [
+        ("edit_file", json!({"path": "none", "old": "a", "new": "b"})),
+        ("finish", json!({"outcome": "done", "report": "Edited."})),
+    ];
+    let (_, proposal, [_, finish]) = call(&[], calls).await;
+    assert!(finish.starts_with("not finished"), "{finish}");
+    assert_eq!(proposal.report, "Done.");
+}
+
+#[tokio::test]
 async fn an_edit_must_be_exact_and_keeps_the_files_line_ends() {
     let files = [
         ("a", "x = 1\n\ty = 1\n"),
@@ -116,8 +179,11 @@ async fn the_shell_is_bounded_in_time_and_output() {
     let shell = |command: &str| ("shell", json!({"command": command}));
     let calls = [
         shell("echo out; echo err >&2; exit 3"),
-        shell("sleep 1000 & echo $! > /tmp/id"),
-        shell("kill $(cat /tmp/id) && echo it lived on"),
+        shell("echo first; echo second > /dev/stderr"),
+        shell("(sleep 0.2; seq 100000; touch /tmp/wrote; sleep 1000) & echo $! > /tmp/id"),
+        shell(
+            "timeout 20 sh -c 'until test -e /tmp/wrote; do sleep 0.1; done' && kill $(cat /tmp/id) && echo it lived on",
+        ),
         (
             "shell",
             json!({"command": "sleep 1000 | cat", "timeout": 1}),
@@ -129,6 +195,7 @@ async fn the_shell_is_bounded_in_time_and_output() {
     let (_, _, [results @ .., long, kept, flood]) = call(&[], calls).await;
     let expected = [
         "out\nerr\n[exit status: 3]",
+        "first\nsecond",
         "[no output]",
         "it lived on",
         "[killed after 1 s; `timeout` allows longer]",

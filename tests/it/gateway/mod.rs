@@ -1,11 +1,11 @@
-//! The gateway as a sandbox meets it, over its socket.
+//! The gateway as a sandbox meets it.
 
 mod books;
 mod budget;
 mod choice;
 mod clients;
 mod conversations;
-mod harness;
+pub mod harness;
 mod mcp_servers;
 mod metering;
 mod network;

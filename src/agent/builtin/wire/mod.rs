@@ -54,7 +54,12 @@ pub fn error(json: &Value) -> Option<String> {
         .chain(event);
     let error = places.find(|error| !error.is_null())?;
     let message = error["message"].as_str().or(error.as_str());
-    Some(message.map_or_else(|| error.to_string(), str::to_owned))
+    // A router says only that its provider refused, and passes on that one's words.
+    Some(match (message, error["metadata"]["raw"].as_str()) {
+        (Some(message), Some(raw)) => format!("{message}: {raw}"),
+        (Some(message), None) => message.to_owned(),
+        (None, _) => error.to_string(),
+    })
 }
 
 /// Adds a streamed piece to a text field.

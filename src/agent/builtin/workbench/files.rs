@@ -60,12 +60,10 @@ impl EditFile {
             "`old` is empty; use `write_file` for a new file"
         );
         ensure!(self.old != self.new, "`old` and `new` are the same");
-        // The model is never shown carriage returns, and the file must keep them.
-        let with_returns = |text: &str| text.replace("\r\n", "\n").replace('\n', "\r\n");
+        // A passage of several lines shows its own line ends. Otherwise the file's usual ones count.
+        let may_have_returns = self.old.contains('\n') || has_returns(&content);
         let (old, new) = match with_returns(&self.old) {
-            old if content.contains("\r\n") && content.contains(&old) => {
-                (old, with_returns(&self.new))
-            }
+            old if may_have_returns && content.contains(&old) => (old, with_returns(&self.new)),
             _ => (self.old, self.new),
         };
         let count = content.matches(&old).count();
@@ -79,6 +77,15 @@ impl EditFile {
         write(&self.path, &content.replace(&old, &new))?;
         Ok(format!("Replaced {count} in {}.", self.path))
     }
+}
+
+/// Whether most lines end in CRLF. The model is never shown that, and the file must keep it.
+fn has_returns(text: &str) -> bool {
+    text.matches("\r\n").count() * 2 > text.matches('\n').count()
+}
+
+fn with_returns(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\n', "\r\n")
 }
 
 /// Most misses are of whitespace, or of a line that has changed since it was read.
@@ -103,7 +110,16 @@ pub struct WriteFile {
 
 impl WriteFile {
     pub fn run(self) -> Result<String> {
-        write(&self.path, &self.content)?;
+        const BOM: char = '\u{feff}';
+        let earlier = read(self.path.as_ref()).unwrap_or_default();
+        let (earlier, mut content) = (String::from_utf8_lossy(&earlier), self.content);
+        if has_returns(&earlier) {
+            content = with_returns(&content);
+        }
+        if earlier.starts_with(BOM) && !content.starts_with(BOM) {
+            content.insert(0, BOM);
+        }
+        write(&self.path, &content)?;
         Ok(format!("Wrote {}.", self.path))
     }
 }

@@ -4,7 +4,7 @@ mod files;
 mod search;
 mod shell;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
@@ -56,11 +56,25 @@ impl Workbench {
         self.finished
     }
 
+    /// The calls of one reply, in order.
+    pub async fn carry_out(&mut self, calls: &[Call]) -> Vec<CallResult> {
+        let mut results: Vec<CallResult> = Vec::new();
+        for call in calls {
+            let follows_failure = results.iter().any(|result| result.failed);
+            results.push(self.carry_out_one(call, follows_failure).await);
+        }
+        results
+    }
+
     /// A mistake of the model's becomes a result that tells it so.
-    pub async fn carry_out(&mut self, call: &Call) -> CallResult {
+    async fn carry_out_one(&mut self, call: &Call, follows_failure: bool) -> CallResult {
         let input = call.input().map(Value::from);
         let kind = announce(&call.name, input.as_ref().unwrap_or(&Value::Null));
         let result = match input {
+            // The model hears nothing after `finish`, and wrote its report without knowing of the failure.
+            Ok(_) if call.name == "finish" && follows_failure => Err(anyhow!(
+                "not finished, since an earlier call of this reply failed; see to that, then call `finish` again"
+            )),
             Ok(input) => self.dispatch(&call.name, input).await,
             Err(error) => Err(error).context("the arguments are not a whole JSON object"),
         };
