@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::overlay;
 use super::toolchains::{SYSTEM, Toolchains};
+use super::{NPMRC, overlay};
 use crate::sandbox::{FIRST_PROCESS, HOME, PROGRAM, Spec, WORKSPACE, WorkTree};
 
 const ISOLATION: &str = "--unshare-all --unshare-user --disable-userns --uid 1000 --gid 1000 \
@@ -90,6 +90,7 @@ impl Arguments {
                 self.add(&[&"--ro-bind-try", &path, &path]);
             }
         }
+        self.file(NPMRC.as_ref(), &format!("prefix={HOME}/.local\n"))?;
         let passwd = format!("agent:x:1000:1000:Loops:{HOME}:/bin/bash\n");
         self.file(&etc.join("passwd"), &passwd)?;
         self.file(&etc.join("group"), "agent:x:1000:\n")?;

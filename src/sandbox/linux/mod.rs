@@ -21,6 +21,9 @@ pub use running::{Running, start};
 
 use super::{Command, Ending, Environment, Limits, Service, Stream};
 
+/// Sets npm's prefix. nvm refuses to work if a variable or `~/.npmrc` does.
+const NPMRC: &str = "/run/loops/npmrc";
+
 /// The one line that the host sends to the first process. Secrets travel here, never in arguments.
 #[derive(Serialize, Deserialize)]
 struct Plan {

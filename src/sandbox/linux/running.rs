@@ -15,7 +15,7 @@ use super::probe::advice;
 use super::process::Process;
 use super::toolchains::Toolchains;
 use super::watchdog::Watchdog;
-use super::{Plan, Report, port};
+use super::{NPMRC, Plan, Report, port};
 use crate::sandbox::{
     Awaited, Command, Ending, Environment, Error, Event, GATEWAY_URL, HOME, Limit, Spec, Tail,
     WorkTree,
@@ -139,15 +139,15 @@ fn writable_folders(spec: &Spec) -> Vec<PathBuf> {
 }
 
 fn environment(spec: &Spec, toolchains: Toolchains) -> Environment {
-    let prefix = format!("{HOME}/.local");
     let mut usual = vec![
         ("HOME", HOME),
         ("USER", "agent"),
         ("SHELL", "/bin/bash"),
         ("LANG", "C.UTF-8"),
         ("CI", "true"),
-        // The system's prefix is read-only, and `npm install -g` should work.
-        ("NPM_CONFIG_PREFIX", &prefix),
+        // The system's folders are read-only, so `npm install -g` and `pip install` go to the home.
+        ("NPM_CONFIG_GLOBALCONFIG", NPMRC),
+        ("PIP_BREAK_SYSTEM_PACKAGES", "1"),
     ];
     if spec.gateway.is_some() {
         let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];

@@ -77,6 +77,11 @@ impl Toolchains {
         found.pyenv(machine);
         found.nvm(machine);
         found.shown = found.shown.into_iter().sorted().dedup().collect();
+        // Such as `/usr/local/cargo`, where Rust's own images keep it.
+        let installations = found.visible_path(machine).filter_map(|bin| bin.parent());
+        let installations = installations.map(Path::to_owned).collect_vec();
+        found.prefixes.extend(installations);
+        found.prefixes.extend(root(machine, "CARGO_HOME", ".cargo"));
         found.hidden = found.to_cover(machine);
         found.env.insert("PATH".into(), found.path(machine));
         found
@@ -141,7 +146,12 @@ impl Toolchains {
 
     fn to_cover(&self, machine: &Machine) -> Vec<PathBuf> {
         let system = ["/usr", "/usr/local"].map(PathBuf::from);
-        let prefixes = self.shown.iter().chain(&self.prefixes).chain(&system);
+        let prefixes = self
+            .shown
+            .iter()
+            .chain(&self.prefixes)
+            .chain(&system)
+            .unique();
         let credentials = prefixes.flat_map(|prefix| CREDENTIALS.map(|name| prefix.join(name)));
         let secrets: Vec<_> = credentials
             .chain(self.hidden.iter().chain(&machine.hidden).cloned())
@@ -161,17 +171,21 @@ impl Toolchains {
         hidden
     }
 
+    fn visible_path<'a>(&self, machine: &'a Machine) -> impl Iterator<Item = &'a PathBuf> {
+        machine.path.iter().filter(|folder| {
+            is_system(folder) || self.shown.iter().any(|shown| folder.starts_with(shown))
+        })
+    }
+
     fn path(&self, machine: &Machine) -> String {
         let own = Path::new(PROGRAM).parent().map(Path::to_owned);
         let installed = [".local/bin", ".cargo/bin"].map(|bin| Path::new(HOME).join(bin));
-        let visible = machine.path.iter().filter(|folder| {
-            is_system(folder) || self.shown.iter().any(|shown| folder.starts_with(shown))
-        });
+
         let usual = ["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from);
         own.iter()
             .chain(&installed)
             .chain(&self.programs)
-            .chain(visible)
+            .chain(self.visible_path(machine))
             .chain(&usual)
             .unique()
             .map(|folder| folder.display())

@@ -88,6 +88,18 @@ async fn toolchains_are_found_in_the_operators_home_without_their_credentials() 
 }
 
 #[tokio::test]
+async fn an_installation_on_the_path_keeps_its_credentials_inside_a_shown_folder() {
+    let mut rig = Rig::new();
+    rig.write_program("local/cargo/bin/tool", "#!/bin/sh\necho ran");
+    rig.write("local/cargo/credentials.toml", "secret");
+    let local = rig.path("local");
+    rig.spec.machine.path.push(local.join("cargo/bin"));
+    rig.spec.machine.tools.push(local.clone());
+    let script = format!("tool; grep -r secret {} || true", local.display());
+    assert_eq!(rig.output(&script).await, "ran\n");
+}
+
+#[tokio::test]
 async fn a_link_left_by_one_command_cannot_steer_the_next_ones_mounts() {
     let mut rig = Rig::new();
     rig.output("ln -s /somewhere ~/.cache").await;

@@ -112,8 +112,7 @@ async fn pip_installs_into_the_runs_home() {
         echo "<!DOCTYPE html><a href='$wheel'>$wheel</a>" > answer/index.html"#,
     )
     .await;
-    let run =
-        "PIP_BREAK_SYSTEM_PACKAGES=1 pip install -i $URL --disable-pip-version-check answer >&2
+    let run = "pip install -i $URL --disable-pip-version-check answer >&2
                python3 -c 'import answer; print(answer.IS)'";
     assert_eq!(registry.run(run, "HOST").await.report, "42");
 }
