@@ -1,6 +1,7 @@
 //! The client for the operator's MCP servers. Their credentials stay on this side of the sandbox.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use tokio::time::timeout;
 
 use crate::config::Selection;
 use crate::run::{Cause, Effect, Failure, Mask, McpTool};
+use crate::sandbox::kill_group;
 use crate::settings::{McpServer, McpTransport, Settings};
 
 /// Long enough for a launcher such as `npx` to download the server.
@@ -29,7 +31,26 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// All that a server's process inherits. The rest of our environment holds keys.
 const INHERITED: [&str; 5] = ["PATH", "HOME", "USER", "LANG", "TMPDIR"];
 
-type Client = RunningService<RoleClient, ()>;
+/// A server whose input has ended is killed after this, since a cancelled run must stop acting.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+
+struct Client {
+    service: RunningService<RoleClient, ()>,
+    /// For a `command`: its first process, which leads a group.
+    process: Option<u32>,
+}
+
+impl Client {
+    async fn close(self) {
+        let mut closing = pin!(self.service.cancel());
+        if timeout(CLOSE_TIMEOUT, &mut closing).await.is_err()
+            && let Some(leader) = self.process
+        {
+            let _ = kill_group(leader);
+            let _ = timeout(CLOSE_TIMEOUT, closing).await;
+        }
+    }
+}
 
 /// One run's connections to the operator's MCP servers.
 #[derive(Default)]
@@ -98,7 +119,7 @@ impl McpServers {
             .clients
             .lock()
             .get(server)
-            .map(|client| client.peer().clone());
+            .map(|client| client.service.peer().clone());
         let peer = peer.with_context(|| format!("the MCP server `{server}` is not connected"))?;
         let arguments =
             serde_json::from_value(arguments).context("the arguments must be an object")?;
@@ -110,10 +131,10 @@ impl McpServers {
         Ok(serde_json::to_value(result)?)
     }
 
-    /// Dropping does the same, without waiting.
+    /// Dropping ends them too, with more patience.
     pub async fn close(&self) {
         let clients = std::mem::take(&mut *self.clients.lock());
-        join_all(clients.into_values().map(Client::cancel)).await;
+        join_all(clients.into_values().map(Client::close)).await;
     }
 }
 
@@ -129,11 +150,15 @@ async fn start(name: &str, server: &McpServer) -> anyhow::Result<(Client, Vec<Mc
                     .custom_headers
                     .insert(HeaderName::try_from(header)?, value);
             }
-            ().serve(StreamableHttpClientTransport::from_config(config))
-                .await?
+            let transport = StreamableHttpClientTransport::from_config(config);
+            Client {
+                service: ().serve(transport).await?,
+                process: None,
+            }
         }
     };
     let tools = client
+        .service
         .list_all_tools()
         .await?
         .into_iter()
@@ -179,7 +204,10 @@ async fn spawn(
         let mask = Mask::new(env.values().map(ExposeSecret::expose_secret));
         tokio::spawn(log_errors(name.to_owned(), errors, mask));
     }
-    Ok(().serve(transport).await?)
+    Ok(Client {
+        process: transport.id(),
+        service: ().serve(transport).await?,
+    })
 }
 
 /// Logs the start of what a server writes to standard error, once it has ended.

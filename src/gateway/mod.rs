@@ -166,7 +166,7 @@ impl Gateway {
     pub async fn close(&self) -> Spend {
         self.closing.cancel();
         match &self.model {
-            Some(model) => model.settle().await,
+            Some(model) => model.close().await,
             None => Spend::default(),
         }
     }

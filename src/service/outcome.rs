@@ -10,7 +10,7 @@ use crate::config::Money;
 use crate::policy::{self, FAILURES_TO_PAUSE, Grant, PauseCause};
 use crate::publish::Published;
 use crate::run::{ApprovalRequest, Cause, Failure, RunBudget, RunState};
-use crate::store::{ApprovalKind, ChoreKind, Db, LoopRow, Run, Time, Topic};
+use crate::store::{Approval, ApprovalKind, ChoreKind, Db, LoopRow, Run, Time, Topic};
 
 /// The figures of the status issue may lag this far, which saves writes. Its notices never do.
 const STATUS_LAG: TimeDelta = TimeDelta::minutes(5);
@@ -237,17 +237,22 @@ impl Service {
             .add_approval(run.id, kind, request, now, now + patience)
             .await?;
         (run.state, run.announce) = (RunState::NeedsApproval, true);
-        run.reason = Some(format!(
-            "{}. Answer with `/loops approve {id}` or `/loops deny {id}`.",
-            request.summary.trim_end_matches('.'),
-            id = approval.id
-        ));
+        run.reason = Some(question(&approval));
         db.save_run(&run).await?;
         db.want_chore(ChoreKind::Status, run.repository_id, now)
             .await?;
         self.want_report(db, &run, now).await?;
         Ok(run)
     }
+}
+
+/// The reason of a run that waits for `approval`.
+pub(super) fn question(approval: &Approval) -> String {
+    format!(
+        "{}. Answer with `/loops approve {id}` or `/loops deny {id}`.",
+        approval.summary.trim_end_matches('.'),
+        id = approval.id
+    )
 }
 
 /// Counts the run's ending towards the loop's streak and its last good run.

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::outcome::Ending;
+use super::outcome::{Ending, question};
 use super::{ActionError, ActionResult, Asker, Service};
 use crate::config::Permissions;
 use crate::run::{Decision, RunId, RunState};
@@ -173,16 +173,13 @@ impl Service {
             .context("the approval's run is gone")?;
         db.want_chore(ChoreKind::Status, run.repository_id, now)
             .await?;
+        run.reason = None;
         if approval.kind == ApprovalKind::Tool {
-            if db
-                .approvals_of(run.id)
-                .await?
-                .iter()
-                .any(|other| other.state == ApprovalState::Pending)
-            {
-                return Ok(());
+            let all = db.approvals_of(run.id).await?;
+            match all.iter().find(|it| it.state == ApprovalState::Pending) {
+                Some(next) => run.reason = Some(question(next)),
+                None => run.state = RunState::Running,
             }
-            run.state = RunState::Running;
         } else if let Some(why) = &approval.why {
             let denied = by.map_or_else(
                 || "Not approved.".to_owned(),
@@ -198,7 +195,6 @@ impl Service {
         } else {
             (run.state, run.ready_at) = (RunState::Queued, Some(now));
         }
-        run.reason = None;
         db.save_run(&run).await?;
         self.want_report(db, &run, now).await
     }

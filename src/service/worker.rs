@@ -313,6 +313,9 @@ impl Service {
                 run.published = published.map(serde_json::to_value).transpose()?;
                 self.finish(&mut db, run, ending).await?;
             }
+            Ok(Exit::NeedsApproval(_)) if run.cancelled_by.is_some() => {
+                self.hand_back(&mut db, run).await?
+            }
             Ok(Exit::NeedsApproval(request)) => drop(
                 self.await_approval(&mut db, run, ApprovalKind::Publish, &request)
                     .await?,

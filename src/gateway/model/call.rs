@@ -6,19 +6,20 @@ use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
-use http::{HeaderMap, header};
-use serde_json::Value;
+use http::{HeaderMap, StatusCode, header};
+use serde_json::{Value, json};
 
 use super::meter::{Estimate, Meter, Reservation};
 use super::prices::{Prices, cost_of};
 use super::request::Inference;
-use super::retry::{Setback, Trouble, asked_wait};
+use super::retry::{Setback, Trouble, asked_wait, pause};
 use super::upstream::{Endpoint, LOOKUP_TIMEOUT, Upstream, complaint, describe};
 use super::usage::{StreamTally, Tally, Usage};
 use crate::gateway::status::Status;
 use crate::run::{Cause, Failure, Money};
 
 const LARGEST_ANSWER: usize = 32 << 20;
+const COUNT_ATTEMPTS: u32 = 4;
 const RETURNED_HEADERS: [&str; 4] = [
     "content-type",
     "request-id",
@@ -96,20 +97,22 @@ impl Route {
     /// The provider's own count of the input tokens, if it gives one.
     pub async fn count(&self, request: &Inference, headers: &HeaderMap) -> Option<u64> {
         let path = Endpoint::Count(request.protocol).path()?;
-        let counting = self
-            .upstream
-            .post(path, headers, request.to_count())
-            .await
-            .ok()?;
-        let response = counting
-            .timeout(LOOKUP_TIMEOUT)
-            .send()
-            .await
-            .ok()?
-            .error_for_status()
-            .ok()?;
-        let answer: Value = serde_json::from_slice(&read_whole(response).await.ok()?).ok()?;
-        answer["input_tokens"].as_u64()
+        // Without a count, a long conversation would seem not to fit, and the run would fail.
+        for retries in 0..COUNT_ATTEMPTS {
+            let counting = self.upstream.post(path, headers, request.to_count()).await;
+            let asked_wait = match counting.ok()?.timeout(LOOKUP_TIMEOUT).send().await {
+                Ok(response) if Trouble::of(response.status(), b"") == Trouble::Passing => {
+                    asked_wait(response.headers())
+                }
+                Ok(response) => {
+                    let body = read_whole(response.error_for_status().ok()?).await.ok()?;
+                    return serde_json::from_slice::<Value>(&body).ok()?["input_tokens"].as_u64();
+                }
+                Err(_) => None,
+            };
+            tokio::time::sleep(pause(asked_wait, retries)).await;
+        }
+        None
     }
 
     async fn attempt(
@@ -167,9 +170,12 @@ impl Route {
         let content_type = response.headers().get(header::CONTENT_TYPE);
         if content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
             let mut tally = StreamTally::new(request.protocol);
-            let stream = response
-                .bytes_stream()
-                .inspect_ok(move |chunk| bill.update(tally.feed(chunk)));
+            let stream = response.bytes_stream().inspect_ok(move |chunk| {
+                bill.update(tally.feed(chunk));
+                if let Some(error) = tally.early_error.take() {
+                    bill.route.hear_of(error);
+                }
+            });
             *answer.body_mut() = Body::from_stream(stream);
             return Ok(Ok(answer));
         }
@@ -197,12 +203,30 @@ impl Route {
         let complaint = complaint(answer.status(), body.as_bytes());
         match Trouble::of(answer.status(), body.as_bytes()) {
             Trouble::Request => Ok(Ok(answer.map(|_| body.into()))),
-            Trouble::Passing => Ok(Err(Setback { complaint, connected: true, asked_wait })),
-            Trouble::Credentials => Err(Cause::Refused.because(format!(
-                "The provider `{}` refuses the key ({complaint}). The operator should check the key and its account's credit.",
-                self.upstream.name
-            ))),
+            Trouble::Passing => Ok(Err(Setback {
+                complaint,
+                connected: true,
+                asked_wait,
+            })),
+            Trouble::Credentials => Err(self.refusal(&complaint)),
         }
+    }
+
+    /// In a stream, OpenAI says with status 200 that an account has no credit.
+    fn hear_of(&self, error: Value) {
+        let body = self.status.mask.hide(&json!({"error": error}).to_string());
+        let status = StatusCode::TOO_MANY_REQUESTS;
+        if Trouble::of(status, body.as_bytes()) == Trouble::Credentials {
+            self.status
+                .cut_off(self.refusal(&complaint(status, body.as_bytes())));
+        }
+    }
+
+    fn refusal(&self, complaint: &str) -> Failure {
+        Cause::Refused.because(format!(
+            "The provider `{}` refuses the key ({complaint}). The operator should check the key and its account's credit.",
+            self.upstream.name
+        ))
     }
 }
 

@@ -107,8 +107,8 @@ impl Meter {
         }
     }
 
-    /// Waits for the calls in flight to end, and records the totals.
-    pub async fn settle(&self) -> Spend {
+    /// Waits for the calls in flight to end, and records the totals. No call is made after this.
+    pub async fn close(&self) -> Spend {
         let _ = self
             .totals
             .subscribe()

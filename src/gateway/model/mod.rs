@@ -110,7 +110,7 @@ impl Model {
         let _ = self.routes[0].upstream.client().await;
     }
 
-    pub(super) async fn settle(&self) -> Spend {
-        self.meter.settle().await
+    pub(super) async fn close(&self) -> Spend {
+        self.meter.close().await
     }
 }

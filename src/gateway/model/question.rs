@@ -23,7 +23,7 @@ impl Model {
         let body = axum::body::to_bytes(response.into_body(), usize::MAX)
             .await
             .unwrap_or_default();
-        self.settle().await;
+
         self.status.failure().map_or(Ok(()), Err)?;
         if !status.is_success() {
             let complaint = complaint(status, &body);

@@ -65,10 +65,14 @@ impl Setback {
         } else {
             RETRIES_UNCONNECTED
         };
-        // Runs that failed together should not come back together.
-        let backoff = || (FIRST_WAIT * 2_u32.pow(retries)).mul_f64(rand::random_range(0.75..1.0));
-        (retries < most).then(|| self.asked_wait.unwrap_or_else(backoff).min(LONGEST_WAIT))
+        (retries < most).then(|| pause(self.asked_wait, retries))
     }
+}
+
+pub fn pause(asked_wait: Option<Duration>, retries: u32) -> Duration {
+    // Runs that failed together should not come back together.
+    let backoff = || (FIRST_WAIT * 2_u32.pow(retries)).mul_f64(rand::random_range(0.75..1.0));
+    asked_wait.unwrap_or_else(backoff).min(LONGEST_WAIT)
 }
 
 pub fn asked_wait(headers: &HeaderMap) -> Option<Duration> {

@@ -218,8 +218,13 @@ pub fn complaint(status: StatusCode, body: &[u8]) -> String {
 /// Whether `provider` takes its key. Listing its models costs nothing.
 pub async fn test_key(name: &str, provider: &Provider) -> Result<(), Failure> {
     let upstream = Upstream::new(name, provider);
+    // OpenRouter lists its models to anybody.
+    let path = match provider.url.host_str() {
+        Some("openrouter.ai") => "key",
+        _ => "models",
+    };
     let request = upstream
-        .request(Method::GET, "models", &HeaderMap::new())
+        .request(Method::GET, path, &HeaderMap::new())
         .await?;
     let response = request
         .timeout(LOOKUP_TIMEOUT)

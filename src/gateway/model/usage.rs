@@ -112,6 +112,8 @@ pub struct StreamTally {
     /// Of the events that carry data.
     events: u64,
     tally: Tally,
+    /// What the provider said if it gave up before it wrote anything.
+    pub early_error: Option<Value>,
 }
 
 impl StreamTally {
@@ -121,6 +123,7 @@ impl StreamTally {
             line: Vec::new(),
             events: 0,
             tally: Tally::Unknown,
+            early_error: None,
         }
     }
 
@@ -137,14 +140,16 @@ impl StreamTally {
     }
 
     fn end_line(&mut self) {
-        if let Some(data) = String::from_utf8_lossy(&self.line).strip_prefix("data:") {
+        let mut line = std::mem::take(&mut self.line);
+        if let Some(data) = String::from_utf8_lossy(&line).strip_prefix("data:") {
             self.events += 1;
             self.tally = self.after(data.trim()).unwrap_or(self.tally);
         }
-        self.line.clear();
+        line.clear();
+        self.line = line;
     }
 
-    fn after(&self, data: &str) -> Option<Tally> {
+    fn after(&mut self, data: &str) -> Option<Tally> {
         /// `message_start`, or `response.created` and `response.in_progress`, then the error.
         const EVENTS_OF_AN_EARLY_ERROR: u64 = 3;
         if data == "[DONE]" {
@@ -170,6 +175,10 @@ impl StreamTally {
         // The provider gave up before it wrote anything, as an overloaded one does.
         let gave_up =
             is_early && (matches!(kind, "error" | "response.failed") || event["error"].is_object());
+        if gave_up {
+            let places = [&event["error"], &event["response"]["error"], &event];
+            self.early_error = places.into_iter().find(|it| it.is_object()).cloned();
+        }
         reported.or(gave_up.then_some(Tally::Final(so_far)))
     }
 }

@@ -214,6 +214,19 @@ async fn the_provider_counts_an_input_that_would_not_fit_by_its_length() {
 }
 
 #[tokio::test]
+async fn a_busy_provider_is_asked_for_its_count_again() {
+    let provider = Server::start(|_, earlier| match earlier {
+        0 => error(529, "overloaded_error", "Overloaded"),
+        1 => Json(json!({"input_tokens": 20_000})).into_response(),
+        _ => events(&answer(ANTHROPIC, 20_000, 7)),
+    })
+    .await;
+    let run = Run::start("prompt: Tidy.\nbudget: 1", &provider.settings(ANTHROPIC)).await;
+    let long = json!({"system": "word ".repeat(20_000)});
+    assert_eq!(run.infer(ANTHROPIC, long).await.0, 200);
+}
+
+#[tokio::test]
 async fn a_small_document_is_not_taken_for_a_cheap_one() {
     let provider = Server::answering(ANTHROPIC, 100, 7).await;
     let run = Run::start("prompt: Tidy.", &provider.settings(ANTHROPIC)).await;

@@ -159,3 +159,21 @@ async fn a_named_server_must_answer_and_any_other_is_left_out() {
         assert_says(&failure.reason, &format!("`{name}`"));
     }
 }
+
+#[tokio::test]
+async fn a_server_that_goes_on_after_its_input_ends_is_killed_unasked() {
+    let folder = tempfile::tempdir().unwrap();
+    let asked = folder.path().join("asked");
+    let stubborn = format!(
+        "{STDIO_SERVER} setInterval(() => {{}}, 1000); \
+         process.on('SIGTERM', () => require('fs').writeFileSync({asked:?}, ''));"
+    );
+    let settings = offering(vec![("notes", stdio(&["node", "-e", &stubborn]))]);
+    let servers = McpServers::connect(&settings, REPOSITORY, &Selection::All)
+        .await
+        .unwrap();
+    let answer = servers.call(&servers.tools()[0], json!({})).await.unwrap();
+    servers.close().await;
+    let process = format!("/proc/{}", answer["structuredContent"]["pid"]);
+    assert!(!std::path::Path::new(&process).exists() && !asked.exists());
+}

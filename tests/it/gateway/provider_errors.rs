@@ -72,6 +72,28 @@ async fn a_refused_key_or_an_empty_account_is_not_retried_and_pauses_the_loop() 
 }
 
 #[tokio::test]
+async fn a_stream_that_says_no_credit_is_a_refusal_and_one_that_says_busy_is_not() {
+    for (code, cause) in [
+        ("insufficient_quota", Some(Cause::Refused)),
+        ("server_is_overloaded", None),
+    ] {
+        let error = json!({"code": code, "message": "Sorry."});
+        for event in [
+            json!({"type": "error", "error": error}),
+            json!({"type": "error", "code": code, "message": "Sorry."}),
+            json!({"type": "response.failed", "response": {"error": error}}),
+        ] {
+            let stream = [json!({"type": "response.created"}), event];
+            let provider = Server::start(move |_, _| events(&stream)).await;
+            let run = Run::start("prompt: Tidy.", &provider.settings(Protocol::Responses)).await;
+            run.infer(Protocol::Responses, json!({})).await;
+            assert_eq!(run.gateway.failure().map(|it| it.cause), cause);
+            assert_eq!(run.gateway.close().await.spent, Money::ZERO);
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_objection_to_one_request_goes_to_the_agent() {
     for (status, message) in [
         (400, "prompt is too long"),

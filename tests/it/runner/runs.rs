@@ -79,9 +79,8 @@ require("readline").createInterface({input: process.stdin}).on("line", line => {
 });
 "#;
 
-#[tokio::test]
-async fn the_operators_tools_and_their_approvals_stay_on_the_server() {
-    let desk = Desk::start_with("mcp: notes, run: loops tool notes__wipe", |scene| {
+async fn with_notes(command: &str) -> Desk {
+    Desk::start_with(&format!("mcp: notes, run: '{command}'"), |scene| {
         let transport = McpTransport::Stdio {
             command: ["node", "-e", MCP_SERVER].map(String::from).into(),
             env: [("NOTES_TOKEN".into(), "the-operators-own-token".into())].into(),
@@ -98,12 +97,40 @@ async fn the_operators_tools_and_their_approvals_stay_on_the_server() {
             },
         );
     })
-    .await;
+    .await
+}
+
+#[tokio::test]
+async fn the_operators_tools_and_their_approvals_stay_on_the_server() {
+    let desk = with_notes("loops tool notes__wipe").await;
     let _runner = desk.runner();
     let issue = desk.run_now().await;
     desk.reaches(|state| state == RunState::NeedsApproval).await;
     desk.scene.repo.comment("writer", issue, "/loops approve 1");
     assert_eq!(desk.ended().await.report.trim(), "wiped with ***");
+}
+
+#[tokio::test]
+async fn when_one_of_two_approvals_is_answered_the_run_asks_for_the_other() {
+    let desk = with_notes("loops tool notes__wipe & loops tool notes__wipe; wait").await;
+    let _runner = desk.runner();
+    let issue = desk.run_now().await;
+    let asks_for = async |words: &str| {
+        let look = async || {
+            desk.scene
+                .runs()
+                .await
+                .pop()?
+                .reason
+                .filter(|it| it.contains(words))
+        };
+        desk.scene.until(look).await;
+    };
+    asks_for("/loops approve 2").await;
+    desk.scene.repo.comment("writer", issue, "/loops approve 2");
+    asks_for("/loops approve 1").await;
+    desk.scene.repo.comment("writer", issue, "/loops approve 1");
+    assert_eq!(desk.ended().await.report.matches("wiped").count(), 2);
 }
 
 #[tokio::test]

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use loops::clock::Clock;
 use loops::service::{self, Service};
 use loops::settings::Settings;
+use loops::store::Topic;
 use loops::web::Server;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::Port;
+use super::{Port, within};
 
 pub struct Node {
     pub service: Arc<Service>,
@@ -37,9 +38,17 @@ impl Node {
         let (listener, service) = runtime.spawn(open).await.unwrap();
         let stop = CancellationToken::new();
         let server = Server::new(service::Node::fixed(service.clone()));
+        let mut chores = service.store.watch(Topic::Chores);
+        let task = runtime.spawn(server.run(listener, stop.clone()));
+        // Until it has planned its first chores, it would seem to have nothing to do.
+        if service.settings.app.is_some() {
+            within("the server's start", chores.changed())
+                .await
+                .unwrap();
+        }
         Self {
             service,
-            task: runtime.spawn(server.run(listener, stop.clone())),
+            task,
             stop,
             runtime: Some(runtime),
             _port: port,
