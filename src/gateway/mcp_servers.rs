@@ -17,7 +17,8 @@ use rmcp::{RoleClient, ServiceExt};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use tokio::io::AsyncReadExt;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::config::Selection;
 use crate::run::{Cause, Effect, Failure, Mask, McpTool};
@@ -31,7 +32,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// All that a server's process inherits. The rest of our environment holds keys.
 const INHERITED: [&str; 5] = ["PATH", "HOME", "USER", "LANG", "TMPDIR"];
 
-/// A server whose input has ended is killed after this, since a cancelled run must stop acting.
+/// A cancelled run must stop acting, so its servers are killed this long after their input has ended.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 struct Client {
@@ -41,11 +42,13 @@ struct Client {
 }
 
 impl Client {
-    async fn close(self) {
+    async fn close(self, cancel: &CancellationToken) {
         let mut closing = pin!(self.service.cancel());
-        if timeout(CLOSE_TIMEOUT, &mut closing).await.is_err()
-            && let Some(leader) = self.process
-        {
+        tokio::select! {
+            _ = &mut closing => return,
+            () = async { cancel.cancelled().await; sleep(CLOSE_TIMEOUT).await } => {}
+        }
+        if let Some(leader) = self.process {
             let _ = kill_group(leader);
             let _ = timeout(CLOSE_TIMEOUT, closing).await;
         }
@@ -131,10 +134,10 @@ impl McpServers {
         Ok(serde_json::to_value(result)?)
     }
 
-    /// Dropping ends them too, with more patience.
-    pub async fn close(&self) {
+    /// Dropping ends them too, without waiting.
+    pub async fn close(&self, cancel: &CancellationToken) {
         let clients = std::mem::take(&mut *self.clients.lock());
-        join_all(clients.into_values().map(Client::close)).await;
+        join_all(clients.into_values().map(|it| it.close(cancel))).await;
     }
 }
 

@@ -55,8 +55,9 @@ pub struct Posted {
 
 #[derive(Clone, Copy)]
 pub enum Keeping<'a> {
-    /// A run's output, which is written under its lease and never edited.
-    Output(&'a Run),
+    /// A run's output, which is written under its lease and never edited. With the run's own words,
+    /// to which Loops may have added.
+    Output(&'a Run, &'a str),
     /// Edited while a run or a command is current.
     Passing,
     /// Edited for as long as the repository has loops.
@@ -110,7 +111,7 @@ impl Publisher {
         let (repository_id, hold) = (self.repository.id, DEADLINE + REQUEST_TIMEOUT);
         loop {
             let (mut db, now) = (self.store.write().await?, self.clock.now());
-            if let Keeping::Output(run) = keeping {
+            if let Keeping::Output(run, _) = keeping {
                 db.held_run(run).await?;
             }
             let new = || Write {
@@ -139,7 +140,7 @@ impl Publisher {
             drop(db);
             let after = match (keeping, hold.checked_sub(left)) {
                 // Under the lease nobody else writes it, so whoever held it is gone.
-                (Keeping::Output(_), _) | (_, None) => left,
+                (Keeping::Output(..), _) | (_, None) => left,
                 (_, Some(held_for)) if held_for > PATIENCE => left.min(held_for),
                 _ => {
                     tokio::time::sleep(POLL).await;
@@ -158,11 +159,14 @@ impl Publisher {
         // A standing issue may be older than this database.
         let may_exist = write.in_doubt || (write.standing && matches!(post, Post::Issue { .. }));
         if write.remote_id.is_none() && may_exist {
-            let found = self.find(&write.key, post, None).await?;
+            let found = self.find(&write.key, post, "").await?;
             write.settle(found, None);
         } else if write.remote_id.is_none() && self.may_predate_restore(keeping, post).await? {
             // A restored run that works again can put other words under the same key.
-            let words = post.body().filter(|_| !post.is_editable(keeping));
+            let words = match keeping {
+                Keeping::Output(_, words) => words,
+                _ => "",
+            };
             let found = self.find(&write.key, post, words).await?;
             write.settle(found, None);
         }
@@ -188,7 +192,7 @@ impl Publisher {
                     ..
                 },
             ) => self
-                .find(&write.key, post, None)
+                .find(&write.key, post, "")
                 .await
                 .ok()
                 .flatten()
@@ -204,7 +208,7 @@ impl Publisher {
         let wanted_since = match (keeping, post) {
             // Run numbers are given out again, and the newest check of a name replaces the others anyway.
             (_, Post::Check(_)) => return Ok(false),
-            (Keeping::Output(run), _) => run.created_at,
+            (Keeping::Output(run, _), _) => run.created_at,
             _ => self.clock.now() - TimeDelta::days(1),
         };
         Ok(self.store.read().await?.restored_at().await? >= Some(wanted_since))
@@ -259,13 +263,8 @@ impl Publisher {
         }
     }
 
-    /// By its marker, and by all its `words` too if they are given.
-    async fn find(
-        &self,
-        key: &str,
-        post: &Post,
-        words: Option<&str>,
-    ) -> github::Result<Option<Posted>> {
+    /// By its marker, and the `words` that it begins with.
+    async fn find(&self, key: &str, post: &Post, words: &str) -> github::Result<Option<Posted>> {
         let (github, us) = (&self.github, self.github.bot_login().await?);
         let texts: BoxStream<'static, github::Result<Text>> = match post {
             Post::Comment { issue, .. } => github
@@ -295,7 +294,7 @@ impl Publisher {
             }
         };
         let is_it = |(said, its_key): (&str, &str)| {
-            its_key == key && words.is_none_or(|words| words.trim_end() == said)
+            its_key == key && said.trim_start().starts_with(words.trim())
         };
         let mut ours = texts
             .try_filter(|text| ready(text.is_by(&us) && unmarked(text.body()).is_some_and(is_it)));
@@ -308,18 +307,9 @@ impl Post {
         digest(&serde_json::json!(self).to_string())
     }
 
-    fn body(&self) -> Option<&str> {
-        match self {
-            Self::Comment { body, .. } | Self::Issue { body, .. } | Self::Review { body, .. } => {
-                Some(body)
-            }
-            Self::Check(_) => None,
-        }
-    }
-
     fn is_editable(&self, keeping: Keeping<'_>) -> bool {
         let appends = matches!(self, Self::Check(check) if !check.annotations.is_empty());
-        !appends && !matches!(keeping, Keeping::Output(_))
+        !appends && !matches!(keeping, Keeping::Output(..))
     }
 }
 

@@ -66,8 +66,9 @@ impl Publisher {
         }
         if run.permissions == Permissions::Plan {
             let held_back = !changes.is_empty() || !proposal.outputs.is_empty();
-            let note = held_back.then(|| {
-                Published::held_back("Nothing was published, since the run's mode is `plan`.")
+            let note = held_back.then(|| Published {
+                work_remains: run.definition.permissions != Permissions::Plan,
+                ..Published::held_back("Nothing was published, since the run's mode is `plan`.")
             });
             return Ok(note.unwrap_or_default());
         }

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use chrono::TimeDelta;
 use serde_json::Value;
 use tokio::sync::{Notify, OnceCell};
+use tokio_util::sync::CancellationToken;
 
 use super::Service;
 use super::leases::through_outage;
@@ -67,8 +68,12 @@ impl RunHost {
     }
 
     /// Saves progress as it comes, until `work` ends.
-    pub async fn recording<T>(&self, work: impl Future<Output = T>) -> T {
-        let done = tokio_util::sync::CancellationToken::new();
+    pub async fn recording<T>(
+        &self,
+        work: impl Future<Output = T>,
+        cancel: &CancellationToken,
+    ) -> T {
+        let done = CancellationToken::new();
         let saving = async {
             while !done.is_cancelled() {
                 let gathered = async {
@@ -89,7 +94,7 @@ impl RunHost {
             logged("progress", self.save().await);
         }
         if let Some(servers) = self.servers.get() {
-            servers.close().await;
+            servers.close(cancel).await;
         }
         result
     }

@@ -133,7 +133,7 @@ impl Service {
             };
             let host = RunHost::new(self.clone(), claim.run.clone(), prepared.repositories);
             let mut proposal = host
-                .recording(executor(prepared.job, host.clone(), cancel.clone()))
+                .recording(executor(prepared.job, host.clone(), cancel.clone()), cancel)
                 .await;
             host.settle().await?;
             proposal.notes.extend(prepared.notes);

@@ -108,7 +108,11 @@ impl Provider {
                 ATTEMPTS
             };
             match (&problem, OPTIONAL.into_iter().find(unwanted)) {
-                (Problem::Refused(StatusCode::BAD_REQUEST, _), Some((field, _))) => {
+                // A router says 404 when none of its providers takes the field.
+                (
+                    Problem::Refused(StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND, _),
+                    Some((field, _)),
+                ) => {
                     self.left_out.push(field);
                 }
                 (Problem::Refused(status, _), _) => {

@@ -70,6 +70,7 @@ impl Publication<'_> {
             let body = self.signed("This change is no longer needed.");
             self.create_once(
                 &key,
+                "",
                 Post::Comment {
                     issue: own.number,
                     body,

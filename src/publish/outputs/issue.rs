@@ -42,7 +42,7 @@ impl Publication<'_> {
             body: self.signed(&body),
             labels,
         };
-        let posted = self.create_once(key, post).await?;
+        let posted = self.create_once(key, &new.body, post).await?;
         published.written.push(
             Written::on(OutputKind::Issues, Action::Opened, posted.id, &posted.url)
                 .titled(&new.title),

@@ -49,6 +49,7 @@ impl Publication<'_> {
         let posted = self
             .create_once(
                 key,
+                &comment.body,
                 Post::Comment {
                     issue,
                     body: self.signed(&comment.body),
@@ -58,8 +59,8 @@ impl Publication<'_> {
         Ok(Written::on(OutputKind::Comments, Action::Added, issue, &posted.url).into())
     }
 
-    pub(super) async fn create_once(&self, key: &str, post: Post) -> Result<Posted> {
-        self.post(key, Keeping::Output(self.run), ready(Ok(post)))
+    pub(super) async fn create_once(&self, key: &str, words: &str, post: Post) -> Result<Posted> {
+        self.post(key, Keeping::Output(self.run, words), ready(Ok(post)))
             .await
     }
 }

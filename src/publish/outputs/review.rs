@@ -49,10 +49,14 @@ impl Publication<'_> {
             comments,
         };
         let has_placed = !placed.is_empty();
-        let posted = match self.create_once(key, post(placed, &outside)).await {
+        let posted = match self
+            .create_once(key, &review.body, post(placed, &outside))
+            .await
+        {
             // GitHub does not say which line it cannot place.
             Err(Stop::GitHub(error)) if has_placed && error.says(422, "") => {
-                self.create_once(key, post(Vec::new(), &comments)).await?
+                self.create_once(key, &review.body, post(Vec::new(), &comments))
+                    .await?
             }
             posted => posted?,
         };

@@ -179,7 +179,8 @@ impl Toolchains {
 
     fn path(&self, machine: &Machine) -> String {
         let own = Path::new(PROGRAM).parent().map(Path::to_owned);
-        let installed = [".local/bin", ".cargo/bin"].map(|bin| Path::new(HOME).join(bin));
+        let installed =
+            [".local/bin", ".cargo/bin", ".yarn/bin"].map(|bin| Path::new(HOME).join(bin));
 
         let usual = ["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from);
         own.iter()

@@ -124,7 +124,8 @@ async fn a_file_keeps_its_usual_line_ends_and_its_mark() {
             json!({"path": "windows", "content": "one\ntwo\n"}),
         ),
     ];
-    let (trial, proposal, _) = call(&files, calls).await;
+    let (trial, proposal, [_, wrote]) = call(&files, calls).await;
+    assert!(wrote.contains("were kept"), "{wrote}");
     let written = [
         text("stray", "a\nb\r\nc\nd\n"),
         text("windows", "\u{feff}one\r\ntwo\r\n"),

@@ -8,6 +8,7 @@ use loops::gateway::McpServers;
 use loops::run::{Cause, Effect};
 use loops::settings::{McpServer, McpTransport, Offered, Settings};
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use super::harness::*;
 
@@ -107,7 +108,7 @@ async fn a_stdio_server_gets_only_its_own_variables_and_ends_with_the_run() {
     let mut names = result["env"].as_object().unwrap().keys();
     assert_eq!(names.find(|name| !plain.contains(&name.as_str())), None);
 
-    servers.close().await;
+    servers.close(&CancellationToken::new()).await;
     assert!(!std::fs::exists(format!("/proc/{}", result["pid"])).unwrap());
 }
 
@@ -161,7 +162,7 @@ async fn a_named_server_must_answer_and_any_other_is_left_out() {
 }
 
 #[tokio::test]
-async fn a_server_that_goes_on_after_its_input_ends_is_killed_unasked() {
+async fn a_cancelled_runs_server_that_goes_on_after_its_input_ends_is_killed() {
     let folder = tempfile::tempdir().unwrap();
     let asked = folder.path().join("asked");
     let stubborn = format!(
@@ -173,7 +174,9 @@ async fn a_server_that_goes_on_after_its_input_ends_is_killed_unasked() {
         .await
         .unwrap();
     let answer = servers.call(&servers.tools()[0], json!({})).await.unwrap();
-    servers.close().await;
+    let cancel = CancellationToken::new();
+    cancel.cancel();
+    servers.close(&cancel).await;
     let process = format!("/proc/{}", answer["structuredContent"]["pid"]);
     assert!(!std::path::Path::new(&process).exists() && !asked.exists());
 }

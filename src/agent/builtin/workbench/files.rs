@@ -112,7 +112,7 @@ impl WriteFile {
     pub fn run(self) -> Result<String> {
         const BOM: char = '\u{feff}';
         let earlier = read(self.path.as_ref()).unwrap_or_default();
-        let (earlier, mut content) = (String::from_utf8_lossy(&earlier), self.content);
+        let (earlier, mut content) = (String::from_utf8_lossy(&earlier), self.content.clone());
         if has_returns(&earlier) {
             content = with_returns(&content);
         }
@@ -120,7 +120,13 @@ impl WriteFile {
             content.insert(0, BOM);
         }
         write(&self.path, &content)?;
-        Ok(format!("Wrote {}.", self.path))
+        let kept = match content == self.content {
+            true => "",
+            false => {
+                " Its CRLF line ends or its byte order mark were kept; `shell` can change those."
+            }
+        };
+        Ok(format!("Wrote {}.{kept}", self.path))
     }
 }
 
